@@ -1,0 +1,1 @@
+"""Exponential-family random graph models."""

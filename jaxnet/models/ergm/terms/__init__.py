@@ -1,0 +1,1 @@
+"""The dyad-dependent terms."""

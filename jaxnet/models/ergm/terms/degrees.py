@@ -1,0 +1,41 @@
+"""Sums over nodes of a function of degree: stars, degree counts, geometrically weighted degree."""
+
+from typing import Any, Literal
+
+import equinox as eqx
+import numpy as np
+from jax import Array
+
+from jaxnet.models.ergm.neighbourhood import Neighbourhood, at
+from jaxnet.models.ergm.terms.base import Term
+from jaxnet.models.ergm.terms.weights import Weight
+
+
+class Degrees(Term):
+    """The sum of `weight(degree)`, for out-degree, in-degree or the number of all ties."""
+
+    weight: Weight
+    gains: Any
+    way: Literal["out", "in", "all"] = eqx.field(static=True)
+
+    def __init__(self, weight: Weight, way: Literal["out", "in", "all"], n_nodes: int) -> None:
+        self.weight, self.way = weight, way
+        self.gains = np.diff(weight.table(2 * n_nodes), axis=0)
+
+    def statistic(self, adjacency: Array, directed: bool) -> Array:
+        sent, received = adjacency.sum(1), adjacency.sum(0)
+        degree = {"out": sent, "in": received, "all": sent + received if directed else sent}
+        return self.weight(degree[self.way]).sum(0)
+
+    def change(self, graph: Neighbourhood, i: Array, j: Array) -> Array:
+        if self.way != "all":
+            return at(self.gains, graph.degree(i if self.way == "out" else j, self.way))
+
+        def gain(node: Array) -> Array:
+            received = graph.degree(node, "in") if graph.directed else 0
+            return at(self.gains, graph.degree(node) + received)
+
+        return gain(i) + gain(j)
+
+    def when_empty(self, n_nodes: int, directed: bool) -> Any:
+        return n_nodes * self.weight.table(0)[0]
