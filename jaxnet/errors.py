@@ -26,10 +26,6 @@ class ConvergenceError(JaxnetError):
         self.fit = fit
 
 
-class JaxnetWarning(UserWarning):
-    """A result needs care, such as a coefficient with no finite estimate."""
-
-
 def some(values: Iterable[Any], most: int = 5) -> str:
     """The first few values, for a message."""
     shown = [repr(v.item() if hasattr(v, "item") else v) for v in islice(values, most)]

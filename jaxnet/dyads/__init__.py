@@ -1,0 +1,1 @@
+"""The engine that sums a function over dyads."""

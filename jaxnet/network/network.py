@@ -1,0 +1,171 @@
+"""The Network: a node table and a sorted list of ties."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxnet.errors import InputError, alternatives, some
+from jaxnet.network import convert
+from jaxnet.network.ids import find_column, locate
+from jaxnet.network.ties import Ties
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Network:
+    """A graph without loops or repeated ties, in memory proportional to nodes plus ties.
+
+    Build one with `jn.read` or a `from_` method. Methods return new networks.
+
+    `edge_index` holds row positions in `nodes`, sorted, with the smaller one first if the network
+    is undirected.
+    """
+
+    nodes: pd.DataFrame
+    edge_index: np.ndarray
+    directed: bool
+    weights: np.ndarray | None = None
+    dyad_covariates: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def from_edges(cls, pairs: Any, nodes: Any = None, directed: bool | None = False) -> "Network":
+        """From (m, 2) ids or a DataFrame. `nodes` is a table with `id`, a list of ids or a count.
+
+        Without `nodes` the network has only the nodes that `pairs` names, and so no isolates.
+        """
+        return cls.assemble(*convert.from_edges(pairs, nodes, directed))
+
+    @classmethod
+    def from_adjacency(
+        cls, matrix: Any, nodes: Any = None, directed: bool | None = None
+    ) -> "Network":
+        """From a dense, sparse or labelled square matrix; undirected by default if symmetric."""
+        return cls.assemble(*convert.from_adjacency(matrix, nodes, directed))
+
+    @classmethod
+    def from_networkx(cls, graph: Any) -> "Network":
+        """From a networkx graph, with its node attributes and the edges' `weight`."""
+        return cls.assemble(*convert.from_networkx(graph))
+
+    @classmethod
+    def assemble(cls, nodes: pd.DataFrame, ties: Ties) -> "Network":
+        """From a checked node table and its simple ties."""
+        return cls(nodes, ties.index, ties.directed, ties.weights)
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.nodes)
+
+    @property
+    def n_edges(self) -> int:
+        return len(self.edge_index)
+
+    @property
+    def n_dyads(self) -> int:
+        """The number of possible ties."""
+        return self.n_nodes * (self.n_nodes - 1) // (1 if self.directed else 2)
+
+    @property
+    def edges(self) -> pd.DataFrame:
+        """The ties by id: `source`, `target`, and `weight` if they have values."""
+        source, target = (self.nodes.index.take(end) for end in self.edge_index.T)
+        table = pd.DataFrame({"source": source, "target": target})
+        return table if self.weights is None else table.assign(weight=self.weights)
+
+    def __repr__(self) -> str:
+        kind = "directed" if self.directed else "undirected"
+        columns = f"; attributes {some(self.nodes.columns, 12)}" if self.nodes.columns.size else ""
+        return f"<Network: {self.n_nodes:,} nodes, {self.n_edges:,} {kind} edges{columns}>"
+
+    def attribute(self, name: str, user: str) -> pd.Series:
+        """A column of the node table. `user` is who asks, for the error."""
+        column = find_column(name, self.nodes.columns)
+        if column is not None:
+            return self.nodes[column]
+        if name == "id":
+            return self.nodes.index.to_series()
+        advice = alternatives(name, self.nodes.columns)
+        if self.nodes.columns.empty:
+            advice = "The nodes have no attributes: give a node table with nodes= (--nodes)."
+        raise InputError(f"{user}: the node table has no column {name!r}. {advice}")
+
+    def with_attributes(self, **columns: Any) -> "Network":
+        """Add or replace attributes. A Series or dict is joined by id, anything else by row."""
+        nodes = self.nodes.copy(deep=False)
+        for name, values in columns.items():
+            if isinstance(values, Mapping | pd.Series):
+                values = pd.Series(values)
+                locate(self.nodes.index, values.index, where=f"attribute {name!r}")
+            elif hasattr(values, "__array__") and not hasattr(values, "isna"):
+                values = np.asarray(values)
+            try:
+                nodes[name] = values
+            except ValueError as error:
+                raise InputError(f"Attribute {name!r} needs one value a node: {error}") from None
+        return replace(self, nodes=nodes)
+
+    def with_dyad_covariates(self, **matrices: Any) -> "Network":
+        """Attach n × n matrices for `edgecov`. A DataFrame or Network is joined by id."""
+        aligned = {}
+        for name, matrix in matrices.items():
+            where = f"dyad covariate {name!r}"
+            if isinstance(matrix, Network):
+                rows = locate(matrix.nodes.index, self.nodes.index, where=where)[:, 0]
+                matrix = matrix.adjacency(weighted=True)[rows][:, rows]
+            aligned[name] = convert.square_matrix(matrix, self.nodes.index, where)
+        return replace(self, dyad_covariates={**self.dyad_covariates, **aligned})
+
+    def with_ties(self, edge_index: np.ndarray) -> "Network":
+        """The same nodes with other ties, given as distinct pairs of row positions."""
+        source, target = np.asarray(edge_index, dtype=np.int64).reshape(-1, 2).T
+        if not self.directed:
+            source, target = np.minimum(source, target), np.maximum(source, target)
+        keys = np.sort(source * self.n_nodes + target)
+        index = np.stack(np.divmod(keys, max(self.n_nodes, 1)), axis=1)
+        return replace(self, edge_index=index, weights=None)
+
+    def subgraph(self, ids: Any) -> "Network":
+        """The nodes `ids`, in the node table's order, and the ties among them."""
+        kept = np.zeros(self.n_nodes, bool)
+        kept[locate(self.nodes.index, ids, where="subgraph")] = True
+        return self._keeping(kept)
+
+    def dropna(self, *columns: str) -> "Network":
+        """Without the nodes that lack one of `columns` (by default any), and their ties."""
+        kept = np.ones(self.n_nodes, bool)
+        for name in columns or self.nodes.columns:
+            kept &= self.attribute(name, "dropna").notna().to_numpy()
+        return self._keeping(kept)
+
+    def adjacency(self, weighted: bool = False) -> Any:
+        """The adjacency matrix as a SciPy sparse array, in the node table's order."""
+        from scipy.sparse import csr_array
+
+        values = self.weights if weighted and self.weights is not None else np.ones(self.n_edges)
+        matrix = csr_array((values, tuple(self.edge_index.T)), shape=(self.n_nodes,) * 2)
+        return matrix if self.directed else matrix + matrix.T
+
+    def to_networkx(self) -> Any:
+        """A networkx graph with the node attributes and the edges' `weight`."""
+        import networkx as nx
+
+        graph = nx.DiGraph() if self.directed else nx.Graph()
+        graph.add_nodes_from(self.nodes.index.tolist())
+        for name, values in self.nodes.items():
+            nx.set_node_attributes(graph, values.dropna().to_dict(), name)
+        add = graph.add_edges_from if self.weights is None else graph.add_weighted_edges_from
+        add(self.edges.itertuples(index=False, name=None))
+        return graph
+
+    def _keeping(self, kept: np.ndarray) -> "Network":
+        survives = kept[self.edge_index].all(axis=1)
+        rows = np.flatnonzero(kept)
+        return replace(
+            self,
+            nodes=self.nodes.iloc[rows],
+            edge_index=(np.cumsum(kept) - 1)[self.edge_index[survives]],
+            weights=None if self.weights is None else self.weights[survives],
+            dyad_covariates={k: m[np.ix_(rows, rows)] for k, m in self.dyad_covariates.items()},
+        )

@@ -1,0 +1,25 @@
+"""What all figures share."""
+
+import sys
+from typing import Any
+
+
+def new_figure(width: float, height: float) -> Any:
+    """A figure that shows in a notebook, or with `plt.show()` if pyplot is in use."""
+    if "matplotlib.pyplot" in sys.modules or "ipykernel" in sys.modules:
+        from matplotlib.pyplot import figure
+
+        return figure(figsize=(width, height), layout="constrained")
+    from matplotlib.figure import Figure
+
+    return Figure(figsize=(width, height), layout="constrained")
+
+
+def plain(label: object) -> str:
+    """A user's label as text that Matplotlib neither typesets as maths nor hides from a legend."""
+    text = str(label).replace("$", r"\$")
+    return f" {text}" if text.startswith("_") else text
+
+
+def tidy(axes: Any) -> None:
+    axes.spines[["top", "right"]].set_visible(False)

@@ -1,0 +1,129 @@
+"""The result of every fit."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxnet.errors import ModelError
+from jaxnet.io.files import FilePath
+from jaxnet.network.network import Network
+from jaxnet.results import storage, summary
+from jaxnet.results.arguments import checked_count, checked_seed
+from jaxnet.results.gof import GoodnessOfFit, goodness_of_fit
+from jaxnet.results.model import Model
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Fit:
+    """Estimates, on the user's scale and by name, with the model and data that gave them.
+
+    `status` says of each coefficient whether it is "estimated", "infinite", "not identified" or
+    "fixed". `state` holds the arrays that the model needs beyond the coefficients. Fits with the
+    same `likelihood` can be compared.
+    """
+
+    model: Model | None
+    title: str
+    networks: tuple[Network, ...]
+    method: str
+    seed: int
+    coef: pd.Series
+    status: pd.Series
+    mc_error: pd.Series
+    cov: pd.DataFrame
+    robust_cov: pd.DataFrame | None = None
+    loglik: float
+    loglik_error: float = 0.0
+    likelihood: str = "likelihood"
+    n_dyads: int
+    converged: bool
+    notes: tuple[str, ...] = ()
+    state: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+    @property
+    def network(self) -> Network:
+        """The network, or the first of several."""
+        return self.networks[0]
+
+    @property
+    def se(self) -> pd.Series:
+        """The model's own standard errors."""
+        return pd.Series(np.sqrt(np.diag(self.cov)), self.coef.index, name="se")
+
+    @property
+    def robust_se(self) -> pd.Series:
+        """Standard errors that allow dyads with a node in common to be correlated.
+
+        A model that itself describes the dependence between dyads gives its own.
+        """
+        cov = self.cov if self.robust_cov is None else self.robust_cov
+        return pd.Series(np.sqrt(np.diag(cov)), self.coef.index, name="robust_se")
+
+    @property
+    def n_parameters(self) -> int:
+        return int((self.status != "fixed").sum())
+
+    @property
+    def aic(self) -> float:
+        return 2 * self.n_parameters - 2 * self.loglik
+
+    @property
+    def bic(self) -> float:
+        """With the number of observed dyads as the sample size."""
+        return float(np.log(float(self.n_dyads))) * self.n_parameters - 2 * self.loglik
+
+    @property
+    def params(self) -> Any:
+        """The estimate as the params of `model.bind(net)`."""
+        return self._model().params(self)
+
+    def table(self) -> pd.DataFrame:
+        """The coefficients with their errors, z and p values, and status."""
+        return summary.coefficient_table(self)
+
+    def summary(self) -> summary.Text:
+        return summary.summarise(self)
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def predict(self, pairs: Any, nodes: Any = None) -> np.ndarray:
+        """Tie probabilities for (k, 2) ids. `nodes` is a table that brings new nodes."""
+        return self._model().predict(self, pairs, nodes)
+
+    def simulate(self, nsim: int = 1, seed: int | None = None) -> list[Network]:
+        """Networks drawn from the fitted model, on the same nodes."""
+        return list(self._model().draw_fitted(self, checked_count(nsim), checked_seed(seed)))
+
+    def gof(self, nsim: int | None = None, seed: int | None = None) -> GoodnessOfFit:
+        """Set the network's statistics beside those of simulations from the fit.
+
+        By default there are 100 simulations, or 20 past 50,000 ties, seeded by the fit's seed.
+        """
+        model = self._model()
+        nsim = (100 if self.network.n_edges <= 50_000 else 20) if nsim is None else nsim
+        seed = checked_seed(self.seed if seed is None else seed)
+        simulated = model.draw_fitted(self, checked_count(nsim), seed)
+        return goodness_of_fit(self.network, simulated, model.checks(self), seed)
+
+    def plot(self, **options: Any) -> Any:
+        """A Matplotlib figure of the fit. Each model's page lists its options."""
+        figure = self._model().plot(self, **options)
+        if not self.converged:
+            figure.suptitle("NOT CONVERGED", color="red")
+        return figure
+
+    def save(self, path: FilePath) -> None:
+        """Write the fit, with its network, to one file that `jn.load` opens."""
+        storage.save(self, self._model(), path)
+
+    def _model(self) -> Model:
+        if self.model is None:
+            raise ModelError(
+                "This fit's model holds your own code, which a file does not keep. "
+                "Open it with jn.load(path, model=model)."
+            )
+        return self.model

@@ -1,0 +1,79 @@
+"""What `jn.fit` and a `Fit` ask of a model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pandas as pd
+
+from jaxnet.errors import ModelError
+from jaxnet.network.network import Network
+
+if TYPE_CHECKING:
+    from jaxnet.results.fit import Fit
+
+
+@dataclass(frozen=True)
+class Options:
+    """The arguments of `jn.fit` that a model acts on, already checked."""
+
+    method: str
+    seed: int
+    prior: Any = None
+    optimizer: Any = None
+    dtype: np.dtype | None = None
+
+
+class Model(ABC):
+    """A model's specification, apart from any network."""
+
+    kind: ClassVar[str]
+    methods: ClassVar[tuple[str, ...]]  # The default comes first.
+
+    @abstractmethod
+    def title(self) -> str:
+        """One line that names the model."""
+
+    @abstractmethod
+    def estimate(self, networks: Sequence[Network], options: Options) -> "Fit":
+        """Fit the model. If that fails, return a Fit that is not `converged` and says why."""
+
+    @abstractmethod
+    def bind(self, net: Network) -> Any:
+        """The model on one network, as a pytree of pure functions."""
+
+    @abstractmethod
+    def draw(self, net: Network, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
+        """Simulate on `net`'s nodes, from coefficients or from `bind`'s params."""
+
+    @abstractmethod
+    def to_spec(self) -> dict[str, Any]:
+        """The specification as JSON data."""
+
+    @classmethod
+    @abstractmethod
+    def from_spec(cls, spec: dict[str, Any]) -> "Model | None":
+        """The model that `to_spec` gave, or None if it held the user's own code."""
+
+    @abstractmethod
+    def params(self, fit: "Fit") -> Any:
+        """The estimate as `bind`'s params."""
+
+    @abstractmethod
+    def plot(self, fit: "Fit", **options: Any) -> Any:
+        """The figure that best shows the fit."""
+
+    def draw_fitted(self, fit: "Fit", nsim: int, seed: int) -> Iterator[Network]:
+        return self.draw(fit.network, fit.coef, nsim, seed)
+
+    def predict(self, fit: "Fit", pairs: Any, nodes: Any) -> np.ndarray:
+        raise ModelError(f"{self.title()} does not predict single ties.")
+
+    def checks(self, fit: "Fit") -> "dict[str, Check]":
+        """Goodness-of-fit statistics beyond those that every model gets."""
+        return {}
+
+
+Check = Callable[[Network], pd.Series]

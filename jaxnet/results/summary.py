@@ -1,0 +1,100 @@
+"""A fit as a table and as text."""
+
+import math
+import textwrap
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+if TYPE_CHECKING:
+    from jaxnet.results.fit import Fit
+
+_WIDTH = 100
+_STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"))
+
+
+class Text(str):
+    """Text that shows as itself at a prompt and in a notebook."""
+
+    def __repr__(self) -> str:
+        return str.__str__(self)
+
+
+def printable(label: object) -> str:
+    """A user's label without the control characters that a terminal would act on."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(label))
+
+
+def coefficient_table(fit: "Fit") -> pd.DataFrame:
+    # The robust error is too small for a level that few nodes have, so it only ever widens.
+    z = fit.coef / np.maximum(fit.se, fit.robust_se)
+    z = z.where((fit.status == "estimated") & fit.converged)
+    return pd.DataFrame(
+        {
+            "coef": fit.coef,
+            "se": fit.se,
+            "robust_se": fit.robust_se,
+            "mc_error": fit.mc_error,
+            "z": z,
+            "p": z.map(lambda value: math.erfc(abs(value) / math.sqrt(2))),
+            "status": fit.status,
+        }
+    )
+
+
+def summarise(fit: "Fit") -> Text:
+    nodes = sum(net.n_nodes for net in fit.networks)
+    edges = sum(net.n_edges for net in fit.networks)
+    several = f"{len(fit.networks)} networks, " if len(fit.networks) > 1 else ""
+    direction = "directed" if fit.network.directed else "undirected"
+    error = f" (Monte Carlo error {fit.loglik_error:.2g})" if fit.loglik_error else ""
+    notes = list(fit.notes)
+    if fit.converged and fit.robust_cov is not None:
+        notes.insert(0, "z and p use the robust SE, or the model's where that is larger.")
+    lines = [
+        *([] if fit.converged else ["NOT CONVERGED: these values are not estimates.", ""]),
+        printable(fit.title),
+        f"{several}{nodes:,} nodes, {edges:,} {direction} edges, {fit.n_dyads:,} dyads",
+        f"Method: {fit.method}, seed {fit.seed}",
+        "",
+        *_coefficient_lines(fit),
+        "",
+        f"Log-{fit.likelihood} {fit.loglik:,.2f}{error}   AIC {fit.aic:,.2f}   BIC {fit.bic:,.2f}",
+        *([""] if notes else []),
+        *(textwrap.fill(printable(note), _WIDTH, subsequent_indent="  ") for note in notes),
+    ]
+    return Text("\n".join(lines))
+
+
+def _number(value: float) -> str:
+    if math.isinf(value):
+        return f"{value:+}"
+    return f"{value:.4f}" if 1e-3 <= abs(value) < 1e6 or value == 0 else f"{value:.2e}"
+
+
+def _coefficient_lines(fit: "Fit") -> list[str]:
+    errors = {"se": "SE"}
+    if fit.robust_cov is not None:
+        errors["robust_se"] = "Robust SE"
+    if fit.mc_error.any():
+        errors["mc_error"] = "MC error"
+    rows = [["", "Estimate", *errors.values(), "z", "p", ""]]
+    for name, row in coefficient_table(fit).iterrows():
+        cells = ["-" if row["status"] == "not identified" else _number(row["coef"])]
+        if row["status"] != "estimated":
+            cells += ["-"] * (len(errors) + 2) + [row["status"]]
+        elif math.isnan(row["z"]):
+            cells += ["-"] * (len(errors) + 2) + [""]
+        else:
+            cells += [_number(row[column]) for column in errors]
+            cells += [f"{row['z']:.2f}", "<0.0001" if row["p"] < 1e-4 else f"{row['p']:.4f}"]
+            cells += [next((stars for level, stars in _STARS if row["p"] < level), "")]
+        rows.append([printable(name), *cells])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join(
+            [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), remark],
+        ).rstrip()
+        for name, *cells, remark in rows
+    ]

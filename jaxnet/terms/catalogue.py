@@ -1,0 +1,146 @@
+"""The dyad-independent terms, with the meanings, arguments and names that they have in R."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from jaxnet.network.attributes import dyad_matrix, label
+from jaxnet.network.padding import padded
+from jaxnet.terms import kernels
+from jaxnet.terms.term import Context, Term, mean_and_sd
+
+# Whether the sender and the receiver count, by the letter in a term's name.
+_ENDS = {"": (True, True), "o": (True, False), "i": (False, True)}
+
+
+def edges(context: Context) -> Term:
+    """1 for every dyad."""
+    return Term(["edges"], kernels.Constant())
+
+
+def nodematch(context: Context, attr: Any, diff: Any = False, levels: Any = None) -> Term:
+    """1 if both nodes have the same level; with `diff`, one statistic for each level."""
+    by_level = bool(context.choice("diff", diff, [True, False]))
+    name, known, codes = context.categories(attr, new_levels=not by_level)
+    kept = context.select(known, levels)
+    names = [f"nodematch.{name}"]
+    if by_level:
+        context.require_width(len(kept))
+        names = [f"nodematch.{name}.{label(known[k])}" for k in kept]
+    if len(kept) < len(known) or by_level:
+        codes = _recode(codes, kept)
+    return Term(names, kernels.Match(padded(codes), by_level))
+
+
+def nodemix(context: Context, attr: Any, levels: Any = None, levels2: Any = -1) -> Term:
+    """One indicator for each pair of levels but the first."""
+    name, known, codes = context.categories(attr)
+    kept, directed = context.select(known, levels), context.net.directed
+    size = len(kept)
+    if size > 100:
+        context.require_width((size * size if directed else size * (size + 1) // 2) - 1)
+    cells = [(row, col) for col in range(size) for row in range(size if directed else col + 1)]
+    labels = [f"{label(known[kept[row]])}.{label(known[kept[col]])}" for row, col in cells]
+    chosen = context.select(labels, levels2)
+    context.require_width(len(chosen))
+    # The last row and column are for nodes whose level was left out.
+    table = np.full((size + 1, size + 1), -1, np.int32)
+    for column, k in enumerate(chosen):
+        table[cells[k]] = column
+        if not directed:
+            table[cells[k][::-1]] = column
+    kernel = kernels.Mix(padded(_recode(codes, kept) % (size + 1)), table)
+    return Term([f"mix.{name}.{labels[k]}" for k in chosen], kernel, symmetric=not directed)
+
+
+def _factor(end: str) -> Callable[..., Term]:
+    def factor(context: Context, attr: Any, levels: Any = -1) -> Term:
+        if end:
+            context.require_directed("nodefactor")
+        name, known, codes = context.categories(attr)
+        kept = context.select(known, levels)
+        context.require_width(len(kept))
+        names = [f"node{end}factor.{name}.{label(known[k])}" for k in kept]
+        kernel = kernels.Factor(padded(_recode(codes, kept)), *_ENDS[end])
+        return Term(names, kernel, symmetric=not end)
+
+    return factor
+
+
+def _covariate(end: str) -> Callable[..., Term]:
+    def covariate(context: Context, attr: Any) -> Term:
+        if end:
+            context.require_directed("nodecov")
+        scores, sd, mean = context.standardised(attr)
+        kernel = kernels.Covariate(padded(scores), *_ENDS[end])
+        return Term([f"node{end}cov.{attr}"], kernel, sd, mean * sum(_ENDS[end]), not end)
+
+    return covariate
+
+
+def absdiff(context: Context, attr: Any, pow: Any = 1) -> Term:
+    """|x_i − x_j| ** pow."""
+    if pow == 0:
+        raise context.error("pow must be positive.")
+    return _difference(context, f"absdiff{_power_label(pow)}", attr, pow, "abs", 1)
+
+
+def diff(
+    context: Context, attr: Any, pow: Any = 1, dir: Any = "t-h", sign_action: Any = "identity"
+) -> Term:
+    """(sender's value − receiver's) ** pow, or the reverse with dir='h-t'. pow=0 gives the sign."""
+    forward, backward = ["t-h", "tail-head"], ["h-t", "head-tail"]
+    context.choice("dir", dir, forward + backward)
+    context.choice("sign.action", sign_action, ["identity", "abs", "posonly", "negonly"])
+    if sign_action != "abs":
+        context.require_directed("absdiff")
+    if sign_action in ("identity", "negonly") and isinstance(pow, float):
+        raise context.error("pow must be a whole number, since the difference can be negative.")
+    name = f"diff{_power_label(pow)}"
+    name += f".{sign_action}" if sign_action != "identity" else ""
+    name += f".{dir}" if sign_action != "abs" else ""
+    return _difference(context, name, attr, pow, sign_action, 1 if dir in forward else -1)
+
+
+def edgecov(context: Context, x: Any) -> Term:
+    """The dyad's entry in a matrix from `net.with_dyad_covariates`."""
+    matrix = dyad_matrix(context.net, context.name(x), context.text)
+    np.fill_diagonal(matrix, matrix[0, -1])  # No dyad lies there, so it must not widen the range.
+    mean, sd = mean_and_sd(matrix)
+    matrix -= mean
+    matrix /= sd
+    kernel = kernels.Matrix(matrix, np.array([matrix.min(), matrix.max()]))
+    return Term([f"edgecov.{x}"], kernel, sd, mean, symmetric=not context.net.directed)
+
+
+def _difference(context: Context, name: str, attr: Any, power: Any, action: str, sign: int) -> Term:
+    if type(power) not in (int, float) or not 0 <= power <= 10:
+        raise context.error("pow must be a number from 0 to 10.")
+    scores, sd, _ = context.standardised(attr)
+    kernel = kernels.Difference(padded(sign * scores), power, action)
+    return Term([f"{name}.{attr}"], kernel, math.pow(sd, power), symmetric=action == "abs")
+
+
+def _power_label(power: Any) -> str:
+    return "" if power == 1 else label(power)
+
+
+def _recode(codes: np.ndarray, kept: list[int]) -> np.ndarray:
+    """Each code's place in `kept`, or -1."""
+    places = np.full(max([codes.max(initial=0), *kept]) + 1, -1, np.int32)
+    places[kept] = np.arange(len(kept))
+    return places[codes]
+
+
+BUILDERS: dict[str, Callable[..., Term]] = {
+    "edges": edges,
+    "nodematch": nodematch,
+    "nodemix": nodemix,
+    **{f"node{end}factor": _factor(end) for end in _ENDS},
+    **{f"node{end}cov": _covariate(end) for end in _ENDS},
+    "absdiff": absdiff,
+    "diff": diff,
+    "edgecov": edgecov,
+}
