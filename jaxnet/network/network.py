@@ -118,11 +118,12 @@ class Network:
         return replace(self, dyad_covariates={**self.dyad_covariates, **aligned})
 
     def with_ties(self, edge_index: np.ndarray) -> "Network":
-        """The same nodes with other ties, given as distinct pairs of row positions."""
+        """The same nodes with other ties, given as pairs of row positions that may repeat."""
         source, target = np.asarray(edge_index, dtype=np.int64).reshape(-1, 2).T
         if not self.directed:
             source, target = np.minimum(source, target), np.maximum(source, target)
         keys = np.sort(source * self.n_nodes + target)
+        keys = keys[np.diff(keys, prepend=-1) > 0]
         index = np.stack(np.divmod(keys, max(self.n_nodes, 1)), axis=1)
         return replace(self, edge_index=index, weights=None)
 

@@ -129,7 +129,8 @@ class _Function(Kernel):
 
     def entries(self, i: Array, j: Array) -> list[Entry]:
         value = self.function(*(_Node(self.columns.__getitem__, end) for end in (i, j)))
-        return [Entry(0, (value - self.standard[0]) / self.standard[1])]
+        # A node is never paired with itself, so the function need not be finite there.
+        return [Entry(0, jax.numpy.where(i == j, 0, (value - self.standard[0]) / self.standard[1]))]
 
     def node_values(self) -> list[np.ndarray]:
         return jax.tree.leaves(self.columns)

@@ -1,0 +1,131 @@
+"""The exact log-likelihood: every pair as if untied, and then a correction for the tied ones."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxnet.dyads import runtime
+from jaxnet.dyads.derivatives import Moments, Rows, add, derivatives
+from jaxnet.dyads.groups import Groups
+from jaxnet.dyads.listed import Lists
+from jaxnet.dyads.model import DyadModel, on_device
+from jaxnet.dyads.pairs import Observed, Pairs
+from jaxnet.dyads.tiles import Tiling, compensated_sum, tile_value
+from jaxnet.progress import report
+from jaxnet.terms.kernels import Array
+
+# Up to this many pairs of groups, listing them is quicker than compiling the tiles.
+MOST_LISTED = 2_000_000
+_TILES_A_JOB = 128
+
+
+class ExactSum:
+    """Few groups of nodes are listed as binomial rows; many are visited in tiles of `dtype`."""
+
+    def __init__(self, model: DyadModel, observed: Observed, lists: Lists) -> None:
+        self.model, self.observed, self.lists = model, observed, lists
+        self.groups = Groups.of(model, observed.n)
+        self.tiled = self.groups.n_pairs > MOST_LISTED
+        self.dtype: Any = np.float64
+        self._tile_scores: tuple[np.ndarray, np.ndarray] | None = None
+
+    @property
+    def precision(self) -> float:
+        """The relative rounding error of a value."""
+        return 1e-6 if self.tiled and self.dtype == np.float32 else 1e-13
+
+    @cached_property
+    def _untied(self) -> Pairs:
+        within = self.groups.within()
+        return within if self.tiled else Pairs.joined([within, self.groups.between()])
+
+    @cached_property
+    def _corrections(self) -> Pairs:
+        i, j, weight, ties = self.observed.tied
+        member, first, last = self.groups.member, self.groups.first, self.groups.last
+        # Tied pairs collapse into groups too. The key keeps their direction and their ties.
+        size = len(first)
+        keys, counts = np.unique((member[i] * size + member[j]) * 4 + ties, return_counts=True)
+        a, b = np.divmod(keys // 4, size)
+        tied = Pairs.of(first[a], last[b], counts, keys % 4)
+        return Pairs.joined([tied, Pairs.of(tied.i, tied.j, -counts)])
+
+    @cached_property
+    def listed(self) -> Pairs:
+        """The rows that the tiles, if there are any, leave to be added."""
+        return Pairs.joined([self._untied, self._corrections])
+
+    def moments(self, theta: np.ndarray) -> Moments:
+        total = self.lists.moments(theta, self.listed)
+        if self.tiled:
+            side = runtime.sizes().derivative_tile
+            moments, scores = self._over_tiles(_tile_moments, theta, side)
+            total, self._tile_scores = add(total, moments), (theta, scores)
+        return total
+
+    def value(self, theta: np.ndarray) -> float:
+        tiles = self._over_tiles(_tile_values, theta, runtime.sizes().tile) if self.tiled else 0
+        return float(self.lists.moments(theta, self.listed).value + tiles)
+
+    def node_scores(self, theta: np.ndarray) -> np.ndarray:
+        """For each node, the sum of the scores of its pairs."""
+        n, tied, first = self.observed.n, self.observed.tied, self.groups.first
+        untied = self.lists.node_scores(theta, self._untied, n)
+        if self.tiled:
+            if self._tile_scores is None or not np.array_equal(self._tile_scores[0], theta):
+                self.moments(theta)
+            assert self._tile_scores is not None
+            untied[first] += self._tile_scores[1].reshape(-1, len(theta))[: len(first)]
+        corrections = Pairs.joined([tied, Pairs.of(tied.i, tied.j, -1)])
+        return self.groups.spread(untied) + self.lists.node_scores(theta, corrections, n)
+
+    def _over_tiles(self, kernel: Callable[..., Any], theta: np.ndarray, side: int) -> Any:
+        tiling = Tiling.of(self.groups.first, self.groups.sizes, side)
+        with jax.enable_x64():
+            fixed = *on_device(self.model, theta, self.dtype), runtime.cast(tiling, self.dtype)
+
+        def job(start: int) -> Any:
+            result = kernel(*fixed, start, min(start + step, tiling.count))
+            return jax.tree.map(lambda values: np.asarray(values, float), result)
+
+        # A job returns a row for each node, so it must do far more work than that.
+        step = max(_TILES_A_JOB, int(tiling.strips))
+        starts, total = range(0, tiling.count, step), None
+        for done, part in enumerate(runtime.in_parallel(job, starts), 1):
+            report("Summing over every dyad", done / len(starts))
+            total = part if total is None else add(total, part)
+        return total
+
+
+@runtime.compiled
+def _tile_values(model: DyadModel, theta: Array, tiling: Tiling, start: int, stop: int) -> Array:
+    return compensated_sum(lambda k: tile_value(model, theta, tiling, k), start, stop)
+
+
+@runtime.compiled
+def _tile_moments(
+    model: DyadModel, theta: Array, tiling: Tiling, start: int, stop: int
+) -> tuple[Moments, Array]:
+    def step(k: Array, carry: tuple[Moments, Array]) -> tuple[Moments, Array]:
+        row, column, pairs = tiling.tile(k)
+        moments, scores = derivatives(model, theta, pairs)
+        by_row, by_column = (_margin(scores, axis, len(theta)) for axis in (0, 1))
+        return add(carry[0], moments), carry[1].at[row].add(by_row).at[column].add(by_column)
+
+    width = len(theta)
+    zeros = Moments(*(jnp.zeros(shape, float) for shape in [(), width, (width,) * 2, (width,) * 2]))
+    return jax.lax.fori_loop(start, stop, step, (zeros, jnp.zeros((*tiling.nodes.shape, width))))
+
+
+def _margin(scores: Rows, axis: int, width: int) -> Array:
+    """A tile's scores, summed for each node along one side."""
+    side = scores.values.shape[1]
+    totals = jnp.zeros((side, width), scores.values.dtype)
+    totals = totals.at[:, scores.columns].add(scores.values.sum(axis=2 - axis).T)
+    for column, value in scores.scattered:
+        totals = totals.at[jax.lax.broadcasted_iota(int, column.shape, axis), column].add(value)
+    return totals.astype(float)

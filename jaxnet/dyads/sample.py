@@ -1,0 +1,144 @@
+"""The log-likelihood from all tied pairs and a stratified sample of the others.
+
+The sample is several independent replicates, whose spread measures its error. Draws are made anew
+from the seed on each pass, so memory does not grow with their number.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from jaxnet.dyads import runtime
+from jaxnet.dyads.cells import Envelope
+from jaxnet.dyads.derivatives import Moments, add
+from jaxnet.dyads.listed import Lists, credit, zero_moments
+from jaxnet.dyads.pairs import Observed, Pairs
+from jaxnet.dyads.strata import Blocks, run_of_draws, runs
+
+_GOLDEN = (5**0.5 - 1) / 2
+_DRAWS_A_STRATUM = 6
+_MOST_STRATA = 1_000_000
+# The share of draws spread evenly over all pairs, in case the model that guides the rest is wrong.
+_EVEN_SHARE = 0.1
+
+
+class Sample:
+    """`replicates` samples of about `size` untied pairs each, drawn where `envelope` expects ties.
+
+    Tied pairs are thinned too if there are more than `most_tied`.
+    """
+
+    def __init__(
+        self,
+        envelope: Envelope,
+        observed: Observed,
+        size: int,
+        replicates: int,
+        seed: Sequence[int],
+        most_tied: int,
+    ) -> None:
+        self.envelope, self.observed, self.replicates = envelope, observed, replicates
+        self.seed = seed
+        self.blocks = blocks = Blocks.of(envelope, min(size // _DRAWS_A_STRATUM, _MOST_STRATA), 0)
+        self.share = np.where(blocks.top == blocks.left, 0.5, 1)
+        pairs = blocks.area * self.share
+        p = np.sqrt((blocks.high**2 + blocks.high * blocks.low + blocks.low**2) / 3) + 1e-300
+        wanted = pairs * ((1 - _EVEN_SHARE) * p / (pairs @ p) + _EVEN_SHARE / pairs.sum())
+        self.draws = _allocate(wanted, blocks.area, size)
+        self.ends = np.cumsum(self.draws)
+        self.tied, self.thinning = observed.tied, max(observed.tied.size / most_tied, 1)
+        if self.thinning > 1:
+            rows = np.random.default_rng(seed).choice(self.tied.size, most_tied, replace=False)
+            i, j, _, ties = self.tied.take(np.sort(rows))
+            self.tied = Pairs.of(i, j, self.thinning, ties)
+
+    @property
+    def size(self) -> int:
+        return int(self.ends[-1]) * self.replicates
+
+    @property
+    def is_complete(self) -> bool:
+        return self.thinning == 1 and np.array_equal(self.draws, self.blocks.area)
+
+    def untied(self, start: int, size: int) -> Iterator[Pairs]:
+        """Each replicate's draws from `start`, weighted so that the replicates add up."""
+        blocks, run = self.blocks, run_of_draws(self.ends, start, size)
+        top, height, left, width = (
+            values[run.strata] for values in (blocks.top, blocks.height, blocks.left, blocks.width)
+        )
+        draws = self.draws[run.strata]
+        complete = draws == height * width
+        weight = run.each(height * width * self.share[run.strata] / (draws * self.replicates))
+        # A shifted lattice covers a block's rows and columns more evenly than independent draws.
+        down = height / draws
+        rows = run.each(top) + run.number * run.each(down)
+        across = run.number * run.each(np.where(complete, 1 / width, _GOLDEN))
+        lefts, widths = run.each(left), run.each(width)
+        for replicate in range(self.replicates):
+            shifts = np.random.default_rng([*self.seed, replicate, start]).random((2, len(draws)))
+            shifts = np.where(complete, [np.full(len(draws), 0.5), 0.5 / width], shifts)
+            turns = across + run.each(shifts[1])
+            i = blocks.order.take((rows + run.each(shifts[0] * down)).astype(int), mode="clip")
+            j = blocks.order.take(lefts + ((turns - np.floor(turns)) * widths).astype(int))
+            counted = blocks.held(self.envelope, run, i, j) & ~self.observed.is_tied(i, j)
+            yield Pairs.of(i, j, weight * counted)
+
+    def listed(self) -> Pairs:
+        """The whole sample at once."""
+        pairs = Pairs.joined([self.tied, *self.untied(0, int(self.ends[-1]))])
+        return pairs.take(pairs.weight > 0)
+
+
+def _allocate(wanted: np.ndarray, area: np.ndarray, size: int) -> np.ndarray:
+    """About `size` draws in proportion to `wanted`: at least 1 a stratum, at most all of it."""
+    if area.sum(dtype=float) <= size:
+        return area
+    rate, draws = float(size), area
+    for _ in range(20):
+        draws = np.clip(np.round(wanted * rate), 1, area).astype(np.int64)
+        if 0.9 * size < draws.sum() <= size:
+            break
+        rate *= 0.97 * size / draws.sum()
+    return draws
+
+
+class SampledSum:
+    precision = 1e-13
+
+    def __init__(self, sample: Sample, lists: Lists) -> None:
+        self.sample, self.lists = sample, lists
+        self._spread: dict[bytes, np.ndarray] = {}
+
+    def moments(self, theta: np.ndarray) -> Moments:
+        def job(start: int) -> list[Moments]:
+            draws = self.sample.untied(start, self.lists.size)
+            return [self.lists.block(theta, pairs)[0] for pairs in draws]
+
+        totals = [zero_moments(len(theta))] * self.sample.replicates
+        for part in runtime.in_parallel(job, runs(self.sample.ends, self.lists.size)):
+            totals = add(totals, part)
+        self._spread[theta.tobytes()] = np.array([[t.value, *t.gradient] for t in totals])
+        total = self.lists.moments(theta, self.sample.tied)
+        for replicate in totals:
+            total = add(total, replicate)
+        return total
+
+    def errors(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        """The standard error of the value and covariance of the gradient that `moments` gave."""
+        if self.sample.is_complete:
+            return 0.0, np.zeros((len(theta),) * 2)
+        cov = np.cov(self._spread[theta.tobytes()].T) * self.sample.replicates
+        return float(np.sqrt(cov[0, 0])), cov[1:, 1:]
+
+    def node_scores(self, theta: np.ndarray) -> np.ndarray:
+        """For each node, the sum of the scores of its pairs."""
+
+        def job(start: int) -> list[tuple[Pairs, Any]]:
+            draws = self.sample.untied(start, self.lists.size)
+            return [(pairs, self.lists.block(theta, pairs)[1]) for pairs in draws]
+
+        totals = self.lists.node_scores(theta, self.sample.tied, self.sample.observed.n)
+        for scored in runtime.in_parallel(job, runs(self.sample.ends, self.lists.size)):
+            credit(totals.T, scored)
+        return totals

@@ -1,0 +1,85 @@
+"""Visit every pair of nodes, a square tile at a time, in memory proportional to the nodes."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxnet.dyads.model import DyadModel
+from jaxnet.dyads.pairs import Pairs
+from jaxnet.network.padding import padded
+from jaxnet.terms.kernels import Array
+
+
+class Tiling(NamedTuple):
+    """Nodes in strips, each node standing for `sizes` like it. Only `strips` of them are in use."""
+
+    nodes: Array  # (strips or more, side)
+    sizes: Array
+    strips: Array
+
+    @classmethod
+    def of(cls, nodes: np.ndarray, sizes: np.ndarray, side: int) -> "Tiling":
+        strips = -(-len(nodes) // side)
+        length = side << (strips - 1).bit_length()
+        arrays = nodes.astype(np.int32), sizes.astype(float)
+        return cls(*(padded(a, length).reshape(-1, side) for a in arrays), np.int32(strips))
+
+    @property
+    def count(self) -> int:
+        return int(self.strips) * (int(self.strips) + 1) // 2
+
+    def tile(self, number: Array) -> tuple[Array, Array, Pairs]:
+        """A tile's two strips, and its pairs as if none were tied.
+
+        Tiles are numbered along wrapped diagonals, which reaches each pair of strips once.
+        """
+        row = number % self.strips
+        column = (row + number // self.strips) % self.strips
+        place = jnp.arange(self.nodes.shape[1])
+        counted = (row != column) | (place[:, None] < place)
+        weight = jnp.where(counted, self.sizes[row][:, None] * self.sizes[column], 0)
+        return row, column, Pairs(self.nodes[row][:, None], self.nodes[column][None], weight, None)
+
+
+def compensated_sum(term: Callable[[Array], Any], start: Array, stop: Array) -> Any:
+    """Σ term(k) over a range, by Kahan's method: a float32 total would lose the small terms."""
+
+    def step(k: Array, carry: tuple[Any, Any]) -> tuple[Any, Any]:
+        total, excess = carry
+        corrected = jax.tree.map(jnp.subtract, term(k), excess)
+        grown = jax.tree.map(jnp.add, total, corrected)
+        return grown, jax.tree.map(lambda g, t, c: (g - t) - c, grown, total, corrected)
+
+    zeros = jax.tree.map(jnp.zeros_like, jax.eval_shape(term, start))
+    return jax.lax.fori_loop(start, stop, step, (zeros, zeros))[0]
+
+
+def tile_value(model: DyadModel, theta: Array, tiling: Tiling, number: Array) -> jax.Array:
+    pairs = tiling.tile(number)[2]
+    return jnp.sum(pairs.weight * model.pair_log_likelihood(theta, pairs.i, pairs.j, None))
+
+
+@eqx.filter_custom_jvp
+def empty_log_likelihood(inputs: tuple[DyadModel, Array], tiling: Tiling, *, count: int) -> Array:
+    """Σ log(1 − p) over all dyads. Any JAX transformation applies."""
+    return compensated_sum(lambda k: tile_value(*inputs, tiling, k), 0, count)
+
+
+@empty_log_likelihood.def_jvp
+def _empty_log_likelihood_jvp(primals: Any, tangents: Any, *, count: int) -> tuple[Array, Array]:
+    # Differentiating inside each tile leaves reverse mode nothing to store but the gradient.
+    (inputs, tiling), (changes, _) = primals, tangents
+    varies = jax.tree.map(lambda change: change is not None, changes, is_leaf=lambda x: x is None)
+    varied, fixed = eqx.partition(inputs, varies)
+
+    @jax.checkpoint
+    def term(k: Array) -> Any:
+        return jax.value_and_grad(lambda v: tile_value(*eqx.combine(v, fixed), tiling, k))(varied)
+
+    value, gradient = compensated_sum(term, 0, count)
+    products = jax.tree.map(lambda g, change: jnp.sum(g * change), gradient, changes)
+    return value, sum(jax.tree.leaves(products), start=jnp.zeros_like(value))

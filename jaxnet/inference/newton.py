@@ -1,0 +1,117 @@
+"""Trust-region Newton steps on the observed Hessian."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Protocol
+
+import numpy as np
+
+from jaxnet.dyads.derivatives import Moments
+from jaxnet.inference.priors import Penalty
+
+
+class Sum(Protocol):
+    @property
+    def precision(self) -> float: ...
+
+    def moments(self, theta: np.ndarray) -> Moments: ...
+
+    def node_scores(self, theta: np.ndarray) -> np.ndarray: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """The penalised log-likelihood at `theta`, which is standardised: 1 is a large change."""
+
+    theta: np.ndarray
+    moments: Moments
+    penalty: Penalty
+
+    @cached_property
+    def value(self) -> float:
+        if not all(np.isfinite(part).all() for part in self.moments):
+            return -np.inf
+        return float(self.moments.value - self.penalty.value(self.theta))
+
+    @cached_property
+    def gradient(self) -> np.ndarray:
+        return self.moments.gradient - self.penalty.gradient(self.theta)
+
+    @cached_property
+    def information(self) -> np.ndarray:
+        return self.penalty.precision - (self.moments.hessian + self.moments.hessian.T) / 2
+
+    @cached_property
+    def spectrum(self) -> tuple[np.ndarray, np.ndarray]:
+        return np.linalg.eigh(self.information)
+
+    @cached_property
+    def tolerance(self) -> float:
+        """A gradient this small is as good as zero."""
+        return 1e-6 + 1e-13 * np.abs(self.moments.hessian).max()
+
+    @property
+    def flat(self) -> float:
+        """So is a curvature this small."""
+        return 100 * self.tolerance
+
+    def step(self, radius: float = np.inf, stride: float = 1) -> np.ndarray:
+        """Newton's step, turned uphill where the surface is convex and damped to fit `radius`."""
+        curvatures, axes = self.spectrum
+        slopes, curvatures = self.gradient @ axes, np.abs(curvatures)
+        # Towards a supremum at infinity, plain steps would gain only a factor of e each.
+        slopes = slopes * np.where((curvatures < 0.1) & (np.abs(slopes) > curvatures / 3), stride, 1)
+        damping = self.tolerance / 10
+        while np.abs(step := axes @ (slopes / (curvatures + damping))).max() > radius:
+            damping = 1.5 * damping + curvatures[0] / 8
+        return step
+
+    def gain(self, step: np.ndarray) -> float:
+        return float(self.gradient @ step - step @ self.information @ step / 2)
+
+    def is_near_peak(self, gain: float) -> bool:
+        """Whether one more step gains under `gain`, and would leave the Hessian as it is."""
+        step = self.step()
+        # The Hessian along a curved ridge is off by about the gradient across it.
+        settled = self.spectrum[0][0] > max(20 * np.abs(self.gradient).max(), self.flat)
+        return settled and self.gain(step) < gain and np.abs(step).max() < 0.1 * gain**0.5
+
+    @property
+    def is_level(self) -> bool:
+        """Whether no direction leads up, although some may be flat."""
+        return np.abs(self.gradient).max() < self.tolerance and self.spectrum[0][0] > -self.flat
+
+
+def evaluate(total: Sum, theta: np.ndarray, penalty: Penalty) -> Point:
+    return Point(theta, total.moments(theta), penalty)
+
+
+def climb(total: Sum, point: Point, gain: float, passes: int, rough: bool = False) -> tuple[Point, bool]:
+    """The last point reached in up to `passes` evaluations, and whether it is at the top.
+
+    A `rough` climb is only a start for another, and does not wait for the Hessian to settle.
+    """
+    radius, stride = 2.0, 1.0
+    for done in range(passes + 1):
+        if point.value == -np.inf:
+            break
+        if point.is_level or point.is_near_peak(gain):
+            return point, True
+        if rough and point.spectrum[0][0] > 0 and point.gain(point.step()) < gain:
+            return point, True
+        if done == passes or radius < 1e-9:
+            break
+        step, expected = point.step(radius, stride), point.gain(point.step(radius))
+        trial = evaluate(total, point.theta + step, point.penalty)
+        noise = total.precision * (abs(point.value) + 1)
+        gained = trial.value - point.value
+        if gained < -noise:
+            radius, stride = np.abs(step).max() / 3, 1.0
+            continue
+        point, ratio = trial, gained / expected if expected > noise else 1.0
+        stride = 3.0 if ratio > 1.15 else 1.0
+        if ratio > 0.7:
+            radius = min(max(radius, 2 * np.abs(step).max()), 8)
+        elif ratio < 0.25:
+            radius = np.abs(step).max() / 2
+    return point, False

@@ -1,0 +1,60 @@
+"""Normal priors on coefficients."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxnet.errors import ModelError, alternatives
+from jaxnet.terms.kernels import Array
+
+
+@dataclass(frozen=True)
+class Normal:
+    """A normal prior on a coefficient, on the scale on which the coefficient is reported."""
+
+    mean: float = 0.0
+    sd: float = 1.0
+
+    def __post_init__(self) -> None:
+        numbers = isinstance(self.mean, Real) and isinstance(self.sd, Real)
+        if not (numbers and math.isfinite(self.mean) and 1e-150 < self.sd < 1e150):
+            raise ModelError(f"A prior needs a finite mean and a positive, finite sd; got {self}.")
+
+
+class Penalty(NamedTuple):
+    """½ |root × theta − target|²: minus the log of a normal density, up to a constant."""
+
+    root: Array
+    target: Array
+
+    @classmethod
+    def around(cls, centre: np.ndarray, sd: float) -> "Penalty":
+        return cls(np.eye(len(centre)) / sd, centre / sd)
+
+    def plus(self, other: "Penalty") -> "Penalty":
+        return Penalty(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def value(self, theta: Array) -> Array:
+        return ((self.root @ theta - self.target) ** 2).sum() / 2
+
+    def gradient(self, theta: Array) -> Array:
+        return (self.root @ theta - self.target) @ self.root
+
+    @property
+    def precision(self) -> Array:
+        return self.root.T @ self.root
+
+
+def penalty_of(prior: Any, names: list[str], to_coef: np.ndarray) -> Penalty:
+    """`prior=`, which is None, one Normal or a dict of them by name, as a penalty on theta."""
+    by_name = dict.fromkeys(names, prior) if isinstance(prior, Normal) else prior or {}
+    if not isinstance(by_name, Mapping) or not all(isinstance(p, Normal) for p in by_name.values()):
+        raise ModelError("prior= takes jn.Normal(mean, sd), or a dict of them by coefficient name.")
+    for name in by_name.keys() - names:
+        raise ModelError(f"The prior names {name!r}, which is no coefficient. {alternatives(name, names)}")
+    mean, sd = np.array([(p.mean, p.sd) for p in by_name.values()], float).reshape(-1, 2).T
+    return Penalty(to_coef[[names.index(name) for name in by_name]] / sd[:, None], mean / sd)
