@@ -9,7 +9,7 @@ import pandas as pd
 
 from jaxnet.errors import InputError, alternatives, some
 from jaxnet.network import convert
-from jaxnet.network.ids import find_column, locate
+from jaxnet.network.ids import find_column, locate, pair_ends
 from jaxnet.network.ties import Ties
 
 
@@ -20,7 +20,8 @@ class Network:
     Build one with `jn.read` or a `from_` method. Methods return new networks.
 
     `edge_index` holds row positions in `nodes`, sorted, with the smaller one first if the network
-    is undirected.
+    is undirected. So does `missing`, the listed dyads that were not observed. Where `is_ego` is
+    given, dyads with no ego at either end were not observed either.
     """
 
     nodes: pd.DataFrame
@@ -28,6 +29,8 @@ class Network:
     directed: bool
     weights: np.ndarray | None = None
     dyad_covariates: Mapping[str, Any] = field(default_factory=dict)
+    missing: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), np.int64))
+    is_ego: np.ndarray | None = None
 
     @classmethod
     def from_edges(cls, pairs: Any, nodes: Any = None, directed: bool | None = False) -> "Network":
@@ -66,6 +69,12 @@ class Network:
     def n_dyads(self) -> int:
         """The number of possible ties."""
         return self.n_nodes * (self.n_nodes - 1) // (1 if self.directed else 2)
+
+    @property
+    def n_unobserved(self) -> int:
+        """The number of dyads that are not known to be tied or untied."""
+        others = 0 if self.is_ego is None else int((~self.is_ego).sum())
+        return len(self.missing) + others * (others - 1) // (1 if self.directed else 2)
 
     @property
     def edges(self) -> pd.DataFrame:
@@ -125,7 +134,19 @@ class Network:
         keys = np.sort(source * self.n_nodes + target)
         keys = keys[np.diff(keys, prepend=-1) > 0]
         index = np.stack(np.divmod(keys, max(self.n_nodes, 1)), axis=1)
-        return replace(self, edge_index=index, weights=None)
+        return Network(self.nodes, index, self.directed, None, self.dyad_covariates)
+
+    def with_missing(self, pairs: Any) -> "Network":
+        """The same network, except that these (k, 2) ids are not known to be tied or untied."""
+        index = locate(self.nodes.index, *pair_ends(pairs), where="the missing dyads")
+        listed = np.concatenate([self.missing, index[index[:, 0] != index[:, 1]]])
+        return self.observing(self.with_ties(listed).edge_index, self.is_ego)
+
+    def sampled(self, egos: Any) -> "Network":
+        """The same network, except that only dyads with one of the ids `egos` are observed."""
+        is_ego = np.zeros(self.n_nodes, bool)
+        is_ego[locate(self.nodes.index, egos, where="the egos")] = True
+        return self.observing(self.missing, is_ego if self.is_ego is None else is_ego & self.is_ego)
 
     def subgraph(self, ids: Any) -> "Network":
         """The nodes `ids`, in the node table's order, and the ties among them."""
@@ -160,6 +181,19 @@ class Network:
         add(self.edges.itertuples(index=False, name=None))
         return graph
 
+    def observing(self, missing: np.ndarray, is_ego: np.ndarray | None) -> "Network":
+        """With these fields, and without the ties that they leave unobserved."""
+        key = np.array([self.n_nodes, 1])
+        missing = np.unique(missing, axis=0)
+        seen = ~np.isin(self.edge_index @ key, missing @ key)
+        if is_ego is not None:
+            seen &= is_ego[self.edge_index].any(axis=1)
+            missing = missing[is_ego[missing].any(axis=1)]
+        weights = None if self.weights is None else self.weights[seen]
+        return replace(
+            self, edge_index=self.edge_index[seen], weights=weights, missing=missing, is_ego=is_ego
+        )
+
     def _keeping(self, kept: np.ndarray) -> "Network":
         survives = kept[self.edge_index].all(axis=1)
         rows = np.flatnonzero(kept)
@@ -168,5 +202,7 @@ class Network:
             nodes=self.nodes.iloc[rows],
             edge_index=(np.cumsum(kept) - 1)[self.edge_index[survives]],
             weights=None if self.weights is None else self.weights[survives],
+            missing=(np.cumsum(kept) - 1)[self.missing[kept[self.missing].all(axis=1)]],
+            is_ego=None if self.is_ego is None else self.is_ego[rows],
             dyad_covariates={k: m[np.ix_(rows, rows)] for k, m in self.dyad_covariates.items()},
         )

@@ -119,6 +119,8 @@ def _tupled(value: Any) -> Any:
 def _put_network(archive: zipfile.ZipFile, folder: str, net: Network) -> dict[str, Any]:
     _put(archive, f"{folder}/edge_index", net.edge_index)
     _put(archive, f"{folder}/weights", net.weights)
+    _put(archive, f"{folder}/missing", net.missing)
+    _put(archive, f"{folder}/is_ego", net.is_ego)
     for k, matrix in enumerate(net.dyad_covariates.values()):
         if not isinstance(matrix, np.ndarray):
             entries = matrix.tocoo()
@@ -171,4 +173,6 @@ def _get_network(archive: zipfile.ZipFile, folder: str, about: dict[str, Any]) -
             matrices[name] = csr_array((matrices[name], tuple(coords)), shape=(len(nodes),) * 2)
     weights = _get(archive, f"{folder}/weights", optional=True)
     edge_index = _get(archive, f"{folder}/edge_index")
-    return Network(nodes, edge_index, about["directed"], weights, matrices)
+    missing = _get(archive, f"{folder}/missing")
+    is_ego = _get(archive, f"{folder}/is_ego", optional=True)
+    return Network(nodes, edge_index, about["directed"], weights, matrices, missing, is_ego)

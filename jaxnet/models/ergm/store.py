@@ -40,6 +40,11 @@ class Layout(eqx.Module):
         return layout_for(self.n_nodes, self.directed, 4 * self.width, bits=self.words > 0)
 
 
+def most_neighbours(n_nodes: int) -> int:
+    """No table of this many nodes has longer lists."""
+    return min(n_nodes, MOST_BYTES // (4 * max(n_nodes, 1)))
+
+
 def layout_for(n_nodes: int, directed: bool, room: int, bits: bool | None = None) -> Layout:
     """A layout with space for `room` neighbours a row, rounded up so that sizes recur."""
     if bits is None:

@@ -10,7 +10,9 @@ from jax import Array, lax
 
 from jaxnet.models.ergm.neighbourhood import at
 
+TICKETS = 16  # For each of a node's ties.
 MOST_CLASSES = 256
+_BIRTHS_FOR_A_TIE = 0.6
 _DRAWS = 2048
 _PROBES = 2**16
 
@@ -48,9 +50,12 @@ def births_for(
     traits: np.ndarray,
     networks: np.ndarray,
     log_odds: Callable[[np.ndarray, np.ndarray], np.ndarray],
-    tickets: int,
+    mean_ties: float,
 ) -> Births:
-    """Proposals that follow `log_odds(i, j)`, which depends on the (n, k) `traits` of the nodes."""
+    """Proposals that follow `log_odds(i, j)`, which depends on the (n, k) `traits` of the nodes.
+
+    `mean_ties` is the number of ties at a typical node; if it is 0, `log_odds` decides.
+    """
     classes = _classes(traits)
     count = classes.max() + 1
     sizes = np.bincount(classes)
@@ -67,6 +72,7 @@ def births_for(
     draws[np.arange(count), shares.argmax(1)] += _DRAWS - draws.sum(1)
     lottery = np.repeat(np.tile(np.arange(count, dtype=np.uint8), count), draws.ravel())
 
+    mean_ties = mean_ties or sizes @ chance @ sizes / len(classes) / (networks.max() + 1)
     cell = networks * count + classes
     in_cell = np.bincount(cell, minlength=(networks.max() + 1) * count)
     cells = np.stack([np.cumsum(in_cell) - in_cell, in_cell], axis=-1).reshape(-1, count, 2)
@@ -76,7 +82,7 @@ def births_for(
         draws / _DRAWS,
         np.argsort(cell, kind="stable").astype(np.int32),
         cells.astype(np.int32),
-        np.int32(tickets),
+        np.int32(_BIRTHS_FOR_A_TIE * TICKETS * max(mean_ties, 0.25)),
     )
 
 

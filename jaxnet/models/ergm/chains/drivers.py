@@ -174,13 +174,8 @@ class Many(Driver):
         return states, gains, bool(np.asarray(states.full).any())
 
 
-def default_device() -> Any:
-    """The device that `jax.default_device` or JAX itself chose."""
-    return next(iter(jax.device_put(np.int32(0)).devices()))
-
-
 def choose(driver: str, n_nodes: int, n_edges: int, longest: int) -> Driver:
-    device = default_device()
+    (device,) = jax.device_put(np.int32(0)).devices()
     if driver == "serial" or (driver == "auto" and device.platform == "cpu"):
         return Serial()
     return Many(device, n_nodes, n_edges, longest)

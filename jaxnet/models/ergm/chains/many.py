@@ -14,8 +14,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxnet.models.ergm.chains.births import below
-from jaxnet.models.ergm.chains.moves import NOISE_WORDS, TICKETS, Moves
+from jaxnet.models.ergm.chains.births import TICKETS, below
+from jaxnet.models.ergm.chains.moves import NOISE_WORDS, Moves
 from jaxnet.models.ergm.chains.serial import State
 from jaxnet.models.ergm.neighbourhood import Vectorised
 from jaxnet.models.ergm.store import Layout

@@ -12,12 +12,11 @@ import equinox as eqx
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxnet.models.ergm.chains.births import Births, below
+from jaxnet.models.ergm.chains.births import TICKETS, Births, below
 from jaxnet.models.ergm.changes import Changes
 from jaxnet.models.ergm.constraints import Unobserved
 from jaxnet.models.ergm.neighbourhood import Neighbourhood
 
-TICKETS = 16
 NOISE_WORDS = 4
 
 

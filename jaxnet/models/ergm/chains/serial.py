@@ -10,8 +10,8 @@ import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-from jaxnet.models.ergm.chains.births import below
-from jaxnet.models.ergm.chains.moves import NOISE_WORDS, TICKETS, Moves
+from jaxnet.models.ergm.chains.births import TICKETS, below
+from jaxnet.models.ergm.chains.moves import NOISE_WORDS, Moves
 from jaxnet.models.ergm.changes import Changes
 from jaxnet.models.ergm.neighbourhood import Looped, Writes, at
 from jaxnet.models.ergm.store import Layout
@@ -58,13 +58,22 @@ def _put(array: Array, values: Array, row: Array, column: Any = np.int32(0)) -> 
     return lax.dynamic_update_slice(array, values[None], (row, column), allow_negative_indices=False)
 
 
-def as_one_kernel(loop: Callable[..., Any], *args: Any) -> Any:
-    """`loop(*args)`, which XLA's CPU back end is asked to compile whole, not operation by operation.
+def as_one_kernel(loop: Callable[..., Any], count: Any, *args: Any) -> Any:
+    """`loop(count, *args)`, which XLA is asked to compile whole, not operation by operation.
 
-    That is some ten times as fast. The request is not a documented interface; results do not
-    depend on it.
+    On a CPU that is some ten times as fast. The request is not a documented interface; results do
+    not depend on it.
     """
-    return set_xla_metadata(jax.jit(loop)(*args), xla_cpu_small_call="true", inlineable="false")
+
+    def kernel(count: Array, *args: Any) -> Any:
+        # XLA aborts if such a kernel turns out not to use an argument. So each one feeds `count`,
+        # through the second bit of a square, which is always 0.
+        firsts = [at(leaf, *[0] * leaf.ndim) != 0 for leaf in jax.tree.leaves(args) if leaf.size]
+        used = sum(first.astype(jnp.int32) for first in firsts)
+        return loop(count + (used * used & 2), *args)
+
+    result = jax.jit(kernel)(count, *args)
+    return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
 
 
 def _step(moves: Moves, layout: Layout, eta: Array, noise: list[Array], carry: Any) -> Any:
@@ -111,7 +120,7 @@ def run(
     Also returns what each interval added to the statistics, in the first rows of `room`.
     """
 
-    def loop(state: State, moves: Moves, eta: Array, noise: Array, n_draws: Any, interval: Any) -> Any:
+    def loop(n_draws: Any, state: State, moves: Moves, eta: Array, noise: Array, interval: Any) -> Any:
         def step(t: Array, carry: Any) -> Any:
             return _step(moves, layout, eta, [at(noise, t, k) for k in range(WORDS)], carry)
 
@@ -125,7 +134,7 @@ def run(
         state, pending, gains = lax.fori_loop(np.int32(0), n_draws, draw, start)
         return state._replace(table=pending.applied(state.table)), gains
 
-    return as_one_kernel(loop, state, moves, eta, noise, n_draws, interval)
+    return as_one_kernel(loop, n_draws, state, moves, eta, noise, interval)
 
 
 run_in_place = jax.jit(run, static_argnames="room", donate_argnames="state")
@@ -137,7 +146,7 @@ def visit(
 ) -> tuple[Array, Array]:
     """The terms' change statistics at the first `count` dyads, each toggled in turn if asked."""
 
-    def loop(table: Array, changes: Changes, dyads: Array, count: Any, toggling: Any) -> Any:
+    def loop(count: Any, table: Array, changes: Changes, dyads: Array, toggling: Any) -> Any:
         def step(t: Array, carry: Any) -> Any:
             table, pending, found = carry
             graph = Looped(pending.applied(table), layout)
@@ -149,4 +158,4 @@ def visit(
         table, pending, found = lax.fori_loop(np.int32(0), count, step, start)
         return pending.applied(table), found
 
-    return as_one_kernel(loop, table, changes, dyads, count, toggling)
+    return as_one_kernel(loop, count, table, changes, dyads, toggling)

@@ -27,6 +27,15 @@ class Term(eqx.Module):
     def change(self, graph: Neighbourhood, i: Array, j: Array) -> Array:
         """What the statistics gain when the tie from i to j is added to `graph`, which lacks it."""
 
+    def difference(self, adjacency: Array, directed: bool, i: Array, j: Array) -> Array:
+        """`change` by way of the definition, which holds for a soft matrix too."""
+
+        def with_tie(value: float) -> Array:
+            matrix = adjacency.at[i, j].set(value)
+            return self.statistic(matrix if directed else matrix.at[j, i].set(value), directed)
+
+        return jnp.ravel(with_tie(1) - with_tie(0))
+
     def when_empty(self, n_nodes: int, directed: bool) -> Any:
         """The statistics of a network with no ties."""
         return np.float64(0)

@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 
 from jaxnet.models.ergm.neighbourhood import Neighbourhood, at
+from jaxnet.models.ergm.store import most_neighbours
 from jaxnet.models.ergm.terms.base import Term
 from jaxnet.models.ergm.terms.weights import Weight
 
@@ -20,7 +21,7 @@ class Degrees(Term):
 
     def __init__(self, weight: Weight, way: Literal["out", "in", "all"], n_nodes: int) -> None:
         self.weight, self.way = weight, way
-        self.gains = np.diff(weight.table(2 * n_nodes), axis=0)
+        self.gains = np.diff(weight.table(2 * most_neighbours(n_nodes)), axis=0)
 
     def statistic(self, adjacency: Array, directed: bool) -> Array:
         sent, received = adjacency.sum(1), adjacency.sum(0)

@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxnet.models.ergm.neighbourhood import Neighbourhood, Way, at
+from jaxnet.models.ergm.store import most_neighbours
 from jaxnet.models.ergm.terms.base import Term, product
 from jaxnet.models.ergm.terms.weights import Weight
 
@@ -34,7 +35,7 @@ class Partners(Term):
 
     def __init__(self, weight: Weight, pairs: Pairs, kind: str, n_nodes: int) -> None:
         self.weight, self.pairs, self.ways = weight, pairs, PARTNER_WAYS[kind]
-        self.values = weight.table(n_nodes)
+        self.values = weight.table(most_neighbours(n_nodes))
         self.gains = np.diff(self.values, axis=0)
 
     def statistic(self, adjacency: Array, directed: bool) -> Array:

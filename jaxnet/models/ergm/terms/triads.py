@@ -79,6 +79,22 @@ class FourCycles(Term):
         return 3
 
 
+class Stacked(Term):
+    """Terms of one statistic each, as one term."""
+
+    parts: tuple[Term, ...]
+
+    def statistic(self, adjacency: Array, directed: bool) -> Array:
+        return jnp.stack([part.statistic(adjacency, directed) for part in self.parts])
+
+    def change(self, graph: Neighbourhood, i: Array, j: Array) -> Array:
+        return jnp.stack([jnp.int32(part.change(graph, i, j)) for part in self.parts])
+
+    @property
+    def reach(self) -> int:
+        return max(part.reach or 0 for part in self.parts)
+
+
 # One member of each class of triads, as ties among the nodes a, b and c.
 DIRECTED_TRIADS = {
     "003": "",

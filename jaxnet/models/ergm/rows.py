@@ -1,0 +1,208 @@
+"""The pseudo-likelihood's design: each observed dyad's tie and change statistics.
+
+A small network lists every dyad. A large one lists its ties and the dyads near enough for a term to
+notice a path between them. All other dyads collapse exactly into pairs of groups of nodes that are
+alike in covariates and degrees, or, where there would be too many groups, are sampled.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from jaxnet.models.ergm.chains.births import Births
+from jaxnet.models.ergm.changes import on_device
+from jaxnet.models.ergm.reader import Reader
+from jaxnet.models.ergm.specification import Specification
+from jaxnet.network.network import Network
+
+FEW_DYADS = 100_000
+MOST_ROWS = 4_000_000
+_MOST_DENSE_COLUMNS = 48
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Row r stands for `weight[r]` dyads. The first `n_listed` are single dyads; the others are
+    sampled, or stand for pairs of the groups in `group`."""
+
+    x: Any
+    tied: np.ndarray
+    weight: np.ndarray
+    ends: np.ndarray
+    is_open: np.ndarray  # False where a bound on degree rules the tie out.
+    n_listed: int
+    group: np.ndarray | None
+    reader: Reader
+
+    @property
+    def is_exact(self) -> bool:
+        return self.group is not None or self.n_listed == len(self.tied)
+
+    def by_node(self, values: np.ndarray) -> np.ndarray:
+        """Each node's sum over its dyads. A group's sum is shared equally among its nodes."""
+        n, values = self.reader.net.n_nodes, values * self.weight
+
+        def sums(rows: slice, labels: np.ndarray) -> np.ndarray:
+            return np.bincount(labels[self.ends[rows]].ravel(), np.repeat(values[rows], 2), n)
+
+        group = np.arange(n) if self.group is None else self.group
+        shared = sums(slice(self.n_listed, None), group)[group] / np.bincount(group)[group]
+        return sums(slice(self.n_listed), np.arange(n)) + shared
+
+    def sampling_variance(self, values: Any) -> np.ndarray:
+        """The Monte Carlo covariance of the weighted sums of (rows, k) values."""
+        drawn = slice(len(self.tied) if self.is_exact else self.n_listed, None)
+        return weighted_gram(values[drawn], self.weight[drawn] ** 2)
+
+
+def weighted_gram(x: Any, weights: np.ndarray) -> np.ndarray:
+    gram = x.T @ (x * weights[:, None])
+    return gram if isinstance(gram, np.ndarray) else gram.toarray()
+
+
+def rows_of(
+    spec: Specification, net: Network, eta: np.ndarray, seed: Any, most: int = MOST_ROWS
+) -> Rows:
+    """The design of `net`, in up to about `most` rows. A sample favours ties likely under `eta`."""
+    most = most * 8 // max(8, min(spec.changes.width, 8 + sum(spec.changes.widths)))
+    reaches = [term.reach for term in spec.changes.terms]
+    near = group = None
+    if spec.pool.n_dyads > FEW_DYADS:
+        near = _near(net, max((reach or 2 for reach in reaches), default=0), most)
+        if near is not None and None not in reaches:
+            group = _groups(spec, net, most)
+    if group is None and spec.pool.n_dyads <= max(most, FEW_DYADS):
+        listed = _every_dyad(spec)
+        others, weight = listed[:0], np.zeros(0)
+    else:
+        known = _keys(net, net.edge_index) if near is None else near
+        known = np.union1d(known, _keys(net, net.missing))
+        listed = np.column_stack(np.divmod(known, net.n_nodes))
+        if group is None:
+            others, weight = _sampled(net, spec, spec.births(eta), known, max(most, 4 * net.n_edges), seed)
+        else:
+            others, weight = _grouped(spec, group, listed)
+    listed = listed[~np.isin(_keys(net, listed), _keys(net, net.missing))]
+    ends, weight = np.concatenate([listed, others]), np.append(np.ones(len(listed)), weight)
+    observed = spec.pool.is_ego[ends].any(axis=1)
+    n_listed, ends, weight = int(observed[: len(listed)].sum()), ends[observed], weight[observed]
+
+    is_listed = np.arange(len(ends)) < n_listed
+    tied = is_listed & np.isin(_keys(net, ends), _keys(net, net.edge_index))
+    reader = Reader(spec, net, twin=group is not None)
+    apart = np.outer(~is_listed & (group is not None), [0, net.n_nodes])
+    x = _side_by_side(spec.covariates.rows(*ends.T), reader.dependent(ends + apart))
+    return Rows(x, tied, weight, ends, tied | _has_room(spec, net, ends), n_listed, group, reader)
+
+
+def _keys(net: Network, dyads: np.ndarray) -> np.ndarray:
+    return dyads[:, 0].astype(np.int64) * net.n_nodes + dyads[:, 1]
+
+
+def _side_by_side(covariates: Any, dependent: np.ndarray) -> Any:
+    if covariates.shape[1] <= _MOST_DENSE_COLUMNS:
+        return np.hstack([covariates.toarray(), dependent])
+    from scipy.sparse import csr_array, hstack
+
+    return hstack([covariates, csr_array(dependent)], format="csr")
+
+
+def _degrees(net: Network) -> tuple[np.ndarray, np.ndarray]:
+    sent, received = (np.bincount(end, minlength=net.n_nodes) for end in net.edge_index.T)
+    return (sent, received) if net.directed else (sent + received, sent + received)
+
+
+def _has_room(spec: Specification, net: Network, dyads: np.ndarray) -> Any:
+    if spec.most_degrees is None:
+        return True
+    sends, receives = (d < most for d, most in zip(_degrees(net), spec.most_degrees, strict=True))
+    return sends[dyads[:, 0]] & receives[dyads[:, 1]]
+
+
+def _pairs_within(sizes: np.ndarray, ordered: bool, with_self: bool) -> np.ndarray:
+    """The pairs of positions within each of several consecutive runs."""
+    pairs = []
+    for first, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
+        wanted = ~np.tri(size, k=-1, dtype=bool) | ordered
+        np.fill_diagonal(wanted, with_self)
+        pairs.append(first + np.argwhere(wanted))
+    return np.concatenate(pairs)
+
+
+def _every_dyad(spec: Specification) -> np.ndarray:
+    return _pairs_within(spec.pool.sizes, spec.net.directed, with_self=False)
+
+
+def _near(net: Network, reach: int, most: int) -> np.ndarray | None:
+    """The keys of the dyads joined by a path of up to `reach` steps, if there are few enough."""
+    step = net.adjacency()
+    step = within = (step + step.T).astype(bool)
+    for _ in range(reach - 1):
+        if (within @ np.diff(step.indptr).astype(float)).sum() > 8 * most:
+            return None
+        within = within + within @ step
+    dyads = np.column_stack(within.nonzero())
+    dyads = dyads[dyads[:, 0] != dyads[:, 1] if net.directed else dyads[:, 0] < dyads[:, 1]]
+    return _keys(net, dyads) if len(dyads) <= max(most, 2 * net.n_edges) else None
+
+
+def _groups(spec: Specification, net: Network, most: int) -> np.ndarray | None:
+    """Each node's group, numbered network by network, if they make few enough pairs."""
+    own, complete = spec.traits
+    if not complete:
+        return None
+    columns = [spec.pool.member, spec.pool.is_ego, *own.T]
+    if spec.changes.terms or spec.most_degrees is not None:
+        matrix = net.adjacency()
+        columns += [*_degrees(net), matrix.multiply(matrix.T).sum(axis=1)]
+    # Nodes come network by network, and `factorize` numbers in order of appearance.
+    group = np.zeros(net.n_nodes, int)
+    for column in columns:
+        codes, levels = pd.factorize(column)
+        group = pd.factorize(group * len(levels) + codes)[0]
+    counts = _groups_in_each(spec, group)
+    return group if counts @ counts / (2 - net.directed) <= most else None
+
+
+def _groups_in_each(spec: Specification, group: np.ndarray) -> np.ndarray:
+    return np.bincount(spec.pool.member[np.unique(group, return_index=True)[1]])
+
+
+def _grouped(
+    spec: Specification, group: np.ndarray, listed: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A node of each group for each pair of groups, and how many unlisted dyads they make."""
+    directed, sizes = spec.net.directed, np.bincount(group)
+    a, b = _pairs_within(_groups_in_each(spec, group), directed, with_self=True).T
+    dyads = np.where(a == b, sizes[a] * (sizes[a] - 1) // (2 - directed), sizes[a] * sizes[b])
+    taken = group[listed] if directed else np.sort(group[listed], axis=1)
+    places = np.searchsorted(a * len(sizes) + b, taken @ [len(sizes), 1])
+    dyads -= np.bincount(places, minlength=len(dyads))
+    node = np.unique(group, return_index=True)[1]
+    return np.column_stack([node[a], node[b]])[dyads > 0], dyads[dyads > 0]
+
+
+@jax.jit
+def _births_from(births: Births, i: Any, network: Any, words: Any) -> Any:
+    def one(i: Any, network: Any, words: Any) -> Any:
+        j = births.draw(i, network, words[0], words[1])
+        return j, births.expected_tickets(i, j, network), births.expected_tickets(j, i, network)
+
+    return jax.vmap(one)(i, network, words)
+
+
+def _sampled(
+    net: Network, spec: Specification, births: Births, known: np.ndarray, size: int, seed: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Dyads that are not among the keys `known`, with weights that make their sums unbiased."""
+    each = -(-size // net.n_nodes)
+    i = np.repeat(np.arange(net.n_nodes, dtype=np.int32), each)
+    words = np.random.default_rng(seed).integers(2**32, size=(len(i), 2), dtype=np.uint32)
+    j, forth, back = jax.device_get(_births_from(on_device(births), i, spec.pool.member[i], words))
+    dyads = np.column_stack([i, j] if net.directed else [np.minimum(i, j), np.maximum(i, j)])
+    kept = (i != j) & ~np.isin(_keys(net, dyads), known)
+    tickets = (forth if net.directed else forth + back)[kept].astype(float)
+    return dyads[kept], births.tickets / (each * tickets)
