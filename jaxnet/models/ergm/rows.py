@@ -95,7 +95,8 @@ def rows_of(
     reader = Reader(spec, net, twin=group is not None)
     apart = np.outer(~is_listed & (group is not None), [0, net.n_nodes])
     x = _side_by_side(spec.covariates.rows(*ends.T), reader.dependent(ends + apart))
-    return Rows(x, tied, weight, ends, tied | _has_room(spec, net, ends), n_listed, group, reader)
+    is_open = has_room(spec, net, ends, tied)
+    return Rows(x, tied, weight, ends, is_open, n_listed, group, reader)
 
 
 def _keys(net: Network, dyads: np.ndarray) -> np.ndarray:
@@ -115,11 +116,14 @@ def _degrees(net: Network) -> tuple[np.ndarray, np.ndarray]:
     return (sent, received) if net.directed else (sent + received, sent + received)
 
 
-def _has_room(spec: Specification, net: Network, dyads: np.ndarray) -> Any:
+def has_room(spec: Specification, net: Network, dyads: np.ndarray, tied: Any = None) -> np.ndarray:
+    """Whether each dyad is `tied`, or could be within the bounds on degree."""
     if spec.most_degrees is None:
-        return True
+        return np.ones(len(dyads), bool)
     sends, receives = (d < most for d, most in zip(_degrees(net), spec.most_degrees, strict=True))
-    return sends[dyads[:, 0]] & receives[dyads[:, 1]]
+    if tied is None:
+        tied = np.isin(_keys(net, dyads if net.directed else np.sort(dyads)), _keys(net, net.edge_index))
+    return tied | (sends[dyads[:, 0]] & receives[dyads[:, 1]])
 
 
 def _pairs_within(sizes: np.ndarray, ordered: bool, with_self: bool) -> np.ndarray:

@@ -82,11 +82,16 @@ class Moves(eqx.Module):
         total, for_a_tie = tickets
         untied = total.astype(eta.dtype) - for_a_tie * tied.astype(eta.dtype)
         odds *= self.hastings_ratio(graph, i, dyad) * untied / (untied + for_a_tie)
-        if self.most_degrees is not None:
-            sends, receives = graph.degree(dyad.tail), graph.degree(dyad.head, "in")
-            odds = jnp.where((sends < self.most_degrees[0]) & (receives < self.most_degrees[1]), odds, 0)
+        odds = jnp.where(self.has_room(graph, *dyad), odds, 0)
         uniform = (noise[3].astype(eta.dtype) + 0.5) * 2.0**-32
         return Verdict(lax.select(tied, uniform * odds < 1, uniform < odds), tied, dependent)
+
+    def has_room(self, graph: Neighbourhood, i: Array, j: Array) -> Any:
+        """Whether the bounds on degree allow a tie from i to j."""
+        if self.most_degrees is None:
+            return True
+        sends, receives = graph.degree(i), graph.degree(j, "in")
+        return (sends < self.most_degrees[0]) & (receives < self.most_degrees[1])
 
     def hastings_ratio(self, graph: Neighbourhood, i: Array, dyad: Dyad) -> Array:
         """The tickets with which i proposes the dyad when it is tied, over those when it is not."""

@@ -11,6 +11,7 @@ from jaxnet.network.network import Network
 from jaxnet.progress import log
 
 DRAWS_A_TIME = 6  # Draws recorded in one autocorrelation time.
+CHEAP = 2e6  # This many proposals cost next to nothing, so small networks get smaller errors.
 _LEAST_DRAWS = 4 * DRAWS_A_TIME
 _MOST_VALUES = 2**23
 _MOST_SWEEPS_TO_SETTLE = 20_000

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from jaxnet.models.ergm.chains.chains import Runaway
-from jaxnet.models.ergm.chains.sampling import Run, guard, sweep
+from jaxnet.models.ergm.chains.sampling import CHEAP, Run, guard, sweep
 from jaxnet.models.ergm.fitting import failure
 from jaxnet.models.ergm.fitting.problem import Outcome, Problem
 from jaxnet.models.ergm.fitting.pseudo import Logistic
@@ -23,8 +23,6 @@ TARGET_ERROR = 0.05  # Monte Carlo error, in standard errors.
 MOST_ITERATIONS = 60
 _MOST_COLLAPSES = 6
 _LEAST_EFFICIENCY = 0.4
-# This many proposals cost next to nothing, so a small network gets a smaller error.
-_CHEAP = 2e6
 
 
 class Fitter:
@@ -144,7 +142,7 @@ class Fitter:
             if distance < 3 and effective < 0.7 * self.pilot:
                 wanted = min(self.pilot, 4 * effective)
             elif distance < 1.5 and (peak := self.maximum(sample)):
-                target = min(TARGET_ERROR, max((self.runs[0].time / _CHEAP) ** 0.5, 0.015))
+                target = min(TARGET_ERROR, max((self.runs[0].time / CHEAP) ** 0.5, 0.015))
                 excess = (self.relative_error(peak) / target) ** 2
                 log.debug("  distance %.2f effective %.0f excess %.2f eff %.2f", distance, effective, excess, peak.efficiency)
                 if excess <= 1 and effective >= 2 * self.pilot:

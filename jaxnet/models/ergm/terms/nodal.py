@@ -3,11 +3,16 @@
 from collections.abc import Callable
 from typing import Any
 
+import equinox as eqx
+import jax.numpy as jnp
 import numpy as np
 
+from jaxnet.dyads.distances import Distances, distances_on
+from jaxnet.network.coordinates import Euclidean, LatLon, Manhattan
 from jaxnet.network.padding import padded
-from jaxnet.terms.kernels import Factor
-from jaxnet.terms.term import Context, Term
+from jaxnet.terms.kernels import Array, Entry, Factor, Kernel
+from jaxnet.terms.parser import vector
+from jaxnet.terms.term import Context, Term, mean_and_sd
 
 
 def _node_effects(name: str, sends: bool, receives: bool) -> Callable[..., Term]:
@@ -26,7 +31,46 @@ def _node_effects(name: str, sends: bool, receives: bool) -> Callable[..., Term]
     return effects
 
 
+class _Distance(Kernel):
+    distances: Distances
+    constants: Array  # What is added before the logarithm, then the mean and the sd.
+    log: bool = eqx.field(static=True)
+
+    def entries(self, i: Array, j: Array) -> list[Entry]:
+        value = self.distances.between(i, j)
+        value = jnp.log(self.constants[0] + value) if self.log else value
+        return [Entry(0, (value - self.constants[1]) / self.constants[2])]
+
+    def node_values(self) -> list[np.ndarray]:
+        return list(self.distances.axes)
+
+
+_METRICS = {"euclidean": Euclidean, "manhattan": Manhattan, "sphere": LatLon}
+
+
+def distance(
+    context: Context, coord: Any, metric: Any = None, log: Any = True, offset: Any = 1
+) -> Term:
+    """log(offset + d), or d itself. Columns named like lat and lon give great-circle kilometres."""
+    columns = [context.name(name) for name in vector(coord)]
+    if metric is None:
+        is_degrees = len(columns) == 2 and any(c.lower() in ("lat", "latitude") for c in columns)
+        metric = "sphere" if is_degrees else "euclidean"
+    kind = _METRICS[context.choice("metric", metric, list(_METRICS))]
+    if kind is LatLon and len(columns) != 2:
+        raise context.error("a sphere needs two columns, as in c('lat', 'lon').")
+    if type(offset) not in (int, float) or not 0 < offset < np.inf:
+        raise context.error("offset is a positive number, in the unit of distance.")
+    log = bool(context.choice("log", log, [True, False]))
+    distances = distances_on(kind(*columns), context.net)
+    lengths = distances.measure(*np.random.default_rng(0).integers(context.net.n_nodes, size=(2, 4096)))
+    mean, sd = mean_and_sd(np.log(offset + lengths) if log else lengths)
+    kernel = _Distance(distances, np.array([offset, mean, sd], float), log)
+    return Term([".".join(["log"] * log + ["distance", *columns])], kernel, sd, mean)
+
+
 BUILDERS: dict[str, Callable[..., Term]] = {
+    "distance": distance,
     "sociality": _node_effects("sociality", True, True),
     "sender": _node_effects("sender", True, False),
     "receiver": _node_effects("receiver", False, True),

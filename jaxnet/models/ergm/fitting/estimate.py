@@ -1,0 +1,83 @@
+"""Choose the estimator, and run it to the end."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from jaxnet.errors import InputError, ModelError
+from jaxnet.inference import independent
+from jaxnet.inference.priors import Normal
+from jaxnet.models.ergm.fitting import exchange, mple
+from jaxnet.models.ergm.fitting.loglik import log_likelihood
+from jaxnet.models.ergm.fitting.mcmle import Fitter
+from jaxnet.models.ergm.fitting.problem import Outcome, Problem
+from jaxnet.models.ergm.independent import Logit
+from jaxnet.models.ergm.rows import MOST_ROWS
+from jaxnet.models.ergm.specification import Specification
+from jaxnet.results.model import Options
+from jaxnet.terms.collinearity import require_independent
+from jaxnet.terms.design import Covariates
+from jaxnet.terms.term import Term
+
+DEFAULT_PRIOR = Normal(0, 10)
+# The pseudo-likelihood only gives a start, so a modest sample will do for it.
+_ROWS_FOR_A_START = 300_000
+
+
+def estimate(
+    spec: Specification, offset_coef: Sequence[float], options: Options, driver: str
+) -> Outcome:
+    _require_estimable(spec, options)
+    prior = options.prior
+    if options.method == "mcmc" and (prior is None or isinstance(prior, dict)):
+        prior = dict.fromkeys(spec.names, DEFAULT_PRIOR) | (prior or {})
+
+    def problem_with(most_rows: int) -> Problem:
+        return Problem.of(spec, offset_coef, prior, options.seed, driver, most_rows)
+
+    if options.method != "mcmc" and spec.is_independent:
+        problem = problem_with(_ROWS_FOR_A_START)
+        if problem.rows.is_exact:
+            return mple.fit(problem)
+        suits_engine = problem.space.basis.shape == (spec.changes.width,) * 2
+        if suits_engine and spec.pool.is_whole and any(piece.is_edges for piece in spec.pieces):
+            return _by_engine(problem, options)
+    if options.method == "mple" or (options.method == "mcmle" and spec.is_independent):
+        return mple.fit(problem_with(MOST_ROWS))
+
+    problem = problem_with(_ROWS_FOR_A_START if spec.pool.is_whole else MOST_ROWS)
+    fitter = Fitter(problem)
+    outcome = fitter.run()
+    if outcome.converged and options.method == "mcmc":
+        outcome = exchange.posterior(fitter, outcome)
+    if not outcome.converged:
+        return outcome
+    loglik, error = log_likelihood(problem, outcome.coef, fitter.chains, fitter.times)
+    return replace(outcome, loglik=loglik, loglik_error=error)
+
+
+def _require_estimable(spec: Specification, options: Options) -> None:
+    if options.optimizer is not None or options.dtype is not None:
+        raise ModelError("An ERGM chooses its own steps and precision. Drop optimizer= and dtype=.")
+    if spec.is_offset.all():
+        raise ModelError("Every term is an offset, so there is nothing to fit. Use jn.simulate.")
+    independent.require_variation(spec.net)
+    if spec.net.n_edges == spec.pool.n_dyads - spec.pool.n_unobserved:
+        raise InputError("Every observed dyad is tied, so there is nothing to fit.")
+    free = [p.built for p in spec.pieces if isinstance(p.built, Term) and not p.is_offset]
+    if free:
+        require_independent(Covariates(free), spec.net)
+
+
+def _by_engine(problem: Problem, options: Options) -> Outcome:
+    """Independent dyads that are too many to list and too varied to group."""
+    spec = problem.spec
+    to_coef = np.linalg.inv(spec.parameters.linear)
+    regression = independent.Regression(Logit.of(spec), spec.names, to_coef)
+    starts = regression.theta(problem.independent.coef)[None]
+    found = independent.estimate(
+        regression, spec.net, starts, method="auto", seed=options.seed, prior=options.prior
+    )
+    notes = () if found.converged else ("The likelihood has no peak. Try fewer terms.",)
+    return Outcome(**{k: v for k, v in vars(found).items() if k != "draws"}, notes=notes)

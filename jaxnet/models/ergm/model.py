@@ -1,0 +1,191 @@
+"""The ERGM model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from jaxnet.dyads.simulate import simulate
+from jaxnet.errors import InputError, ModelError, alternatives, some
+from jaxnet.inference.independent import Estimate
+from jaxnet.models.ergm.bound import BoundERGM, Params
+from jaxnet.models.ergm.chains.chains import Chains
+from jaxnet.models.ergm.chains.drivers import DRIVERS
+from jaxnet.models.ergm.chains.sampling import networks_from
+from jaxnet.models.ergm.constraints import degree_bounds
+from jaxnet.models.ergm.fitting.estimate import estimate
+from jaxnet.models.ergm.fitting.problem import Outcome, Problem
+from jaxnet.models.ergm.independent import Logit
+from jaxnet.models.ergm.reader import Reader
+from jaxnet.models.ergm.rows import MOST_ROWS, has_room
+from jaxnet.models.ergm.specification import Specification, written_terms
+from jaxnet.models.ergm.statistics import statistics
+from jaxnet.network.ids import locate, pair_ends
+from jaxnet.network.network import Network
+from jaxnet.results.arguments import in_order
+from jaxnet.results.fit import Fit
+from jaxnet.results.independent import as_fit
+from jaxnet.results.model import Check, Model, Options
+from jaxnet.terms.parser import Call
+
+
+@dataclass(frozen=True, eq=False)
+class ERGM(Model):
+    """A network's probability is proportional to exp(coefficients · statistics).
+
+    `formula` is in statnet's language, or a list of such text, functions of two nodes and
+    `NetworkTerm`s. `offset_coef` has a value for each statistic inside `offset()`. `constraints`
+    bounds degree, as in "bd(maxout=5)". `driver` is "serial" or "many"; by default the device
+    decides.
+    """
+
+    formula: Any
+    offset_coef: Any = ()
+    constraints: str = ""
+    driver: str = "auto"
+
+    kind = "ergm"
+    methods = ("mcmle", "mple", "mcmc")
+    handles_unobserved = True
+
+    def __post_init__(self) -> None:
+        written_terms(self.formula)
+        if not isinstance(self.constraints, str):
+            raise ModelError("constraints= takes text, such as 'bd(maxout=5)'.")
+        degree_bounds(self.constraints)
+        if self.driver not in DRIVERS:
+            raise ModelError(f"Unknown driver {self.driver!r}. {alternatives(self.driver, DRIVERS)}")
+        object.__setattr__(self, "offset_coef", tuple(_numbers(self.offset_coef, "offset_coef")))
+
+    def _text(self) -> str:
+        texts = [
+            ("offset({})" if is_offset else "{}").format(t.text if isinstance(t, Call) else t.name)
+            for t, is_offset in written_terms(self.formula)
+        ]
+        return " + ".join(texts)
+
+    def _on(self, *networks: Network) -> Specification:
+        return Specification.of(self.formula, networks, self.constraints)
+
+    def title(self) -> str:
+        return f"ERGM ~ {self._text()}" + f"; {self.constraints}" * bool(self.constraints)
+
+    def estimate(self, networks: Sequence[Network], options: Options) -> Fit:
+        spec = self._on(*networks)
+        outcome = estimate(spec, self.offset_coef, options, self.driver)
+        return self._as_fit(spec, tuple(networks), outcome, options)
+
+    def _as_fit(
+        self, spec: Specification, networks: tuple[Network, ...], outcome: Outcome, options: Options
+    ) -> Fit:
+        robust = outcome.cov if outcome.robust_cov is None else outcome.robust_cov
+        own = {**vars(outcome), "robust_cov": robust, "draws": 0}
+        found = Estimate(**{field.name: own[field.name] for field in fields(Estimate)})
+        if outcome.method == "mcmc":  # Its estimates are not posterior modes.
+            options = replace(options, prior=None)
+        fit = as_fit(self, networks[0], spec.names, found, options)
+        notes = [*outcome.notes, *(fit.notes if outcome.converged else ())]
+        if spec.size_offset:
+            notes.append("The networks differ in size, so log-odds have the offset −log(nodes).")
+        coef = fit.coef.copy()
+        coef[spec.is_offset] = self.offset_coef
+        return replace(
+            fit,
+            networks=networks,
+            coef=coef,
+            status=fit.status.mask(spec.is_offset, "fixed"),
+            robust_cov=None if outcome.robust_cov is None else fit.robust_cov,
+            likelihood=outcome.likelihood,
+            n_dyads=spec.pool.n_dyads - spec.pool.n_unobserved,
+            degenerate=outcome.degenerate,
+            notes=tuple(notes),
+            state={"finite_coef": outcome.coef, **outcome.state},
+        )
+
+    def bind(self, net: Network) -> BoundERGM:
+        """The model on `net`, as pure functions for jit, grad, vmap and optax."""
+        spec = self._on(net)
+        return BoundERGM.of(Problem.of(spec, self.offset_coef, None, 0, self.driver, MOST_ROWS))
+
+    def params(self, fit: Fit) -> Params:
+        return self.bind(fit.network).from_coef(fit.state["finite_coef"])
+
+    def draw(self, net: Network, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
+        spec = self._on(net)
+        if isinstance(coef, dict) and coef.keys() == {"free"}:
+            coef = np.asarray(self.bind(net).to_coef(coef))
+        coef = spec.finite(_numbers(in_order(coef, spec.names), "coef"))
+        if not spec.parameters.allows(coef):
+            raise ModelError("A decay must be from 0 to 20.")
+        return self._draw(*spec.at_fixed_decays(coef), nsim, seed)
+
+    def _draw(self, spec: Specification, coef: np.ndarray, nsim: int, seed: int) -> Iterator[Network]:
+        eta = spec.parameters.natural(coef)
+        if spec.is_independent and len(spec.pool.sizes) == 1:
+            return simulate(Logit.of(spec), eta, spec.net, nsim, seed)
+        chains = Chains(spec.moves(eta), spec.net, np.random.SeedSequence(seed), self.driver)
+        return networks_from(chains, eta, nsim)
+
+    def _fitted(self, fit: Fit) -> tuple[Specification, np.ndarray]:
+        """Several networks are built together, as they were in the fit, to keep their levels."""
+        return self._on(*fit.networks).at_fixed_decays(fit.state["finite_coef"])
+
+    def draw_fitted(self, fit: Fit, nsim: int, seed: int) -> Iterator[Network]:
+        first = fit.network
+        for net in self._draw(*self._fitted(fit), nsim, seed):
+            yield first.with_ties(net.edge_index[net.edge_index[:, 0] < first.n_nodes])
+
+    def predict(self, fit: Fit, pairs: Any, nodes: Any) -> np.ndarray:
+        if nodes is not None:
+            raise ModelError("An ERGM's ties depend on each other, so it cannot take new nodes.")
+        ids = fit.network.nodes.index
+        dyads = locate(ids, *pair_ends(pairs), where="the pairs")
+        if (loops := dyads[:, 0] == dyads[:, 1]).any():
+            raise InputError(f"A node has no tie to itself: {some(ids[dyads[loops, 0]])}.")
+        spec, coef = self._fitted(fit)
+        eta, split = spec.parameters.natural(coef), spec.changes.design.width
+        log_odds = spec.covariates.rows(*dyads.T) @ eta[:split]
+        log_odds += Reader(spec, spec.net).dependent(dyads) @ eta[split:]
+        return np.exp(-np.logaddexp(0, -log_odds)) * has_room(spec, spec.net, dyads)
+
+    def checks(self, fit: Fit) -> dict[str, Check]:
+        spec = self._fitted(fit)[0]
+        others = spec.net.edge_index[fit.network.n_edges :]
+        # With several networks, the statistics of all but the first are taken away again.
+        rest = statistics(spec, spec.net.with_ties(others)) if len(fit.networks) > 1 else 0
+
+        def model_statistics(net: Network) -> pd.Series:
+            return statistics(spec, spec.net.with_ties(np.vstack([net.edge_index, others]))) - rest
+
+        return {"model statistics": model_statistics}
+
+    def plot(self, fit: Fit, **options: Any) -> Any:
+        from jaxnet.models.ergm.plot import plot
+
+        return plot(fit, **options)
+
+    def to_spec(self) -> dict[str, Any]:
+        return {
+            "formula": self._text(),
+            "offset_coef": [repr(float(value)) for value in self.offset_coef],  # JSON has no inf.
+            "constraints": self.constraints,
+            "own_code": not all(isinstance(term, Call) for term, _ in written_terms(self.formula)),
+        }
+
+    @classmethod
+    def from_spec(cls, spec: dict[str, Any]) -> "ERGM | None":
+        if spec["own_code"]:
+            return None
+        return cls(spec["formula"], spec["offset_coef"], spec["constraints"])
+
+
+def _numbers(values: Any, name: str) -> np.ndarray:
+    try:
+        numbers = np.atleast_1d(np.asarray(values, float))
+    except (TypeError, ValueError):
+        numbers = np.full(1, np.nan)
+    if numbers.ndim > 1 or np.isnan(numbers).any():
+        raise ModelError(f"{name} must be a list of numbers, not {values!r}.")
+    return numbers
