@@ -179,15 +179,44 @@ class Looped(Neighbourhood):
         )
 
     def _sum(self, row: Array, keep: OfNode, value: OfNode) -> Array:
-        term = jax.jit(lambda k: value(k) + 0, inline=True)  # Traced once for both uses.
-        shape = term.eval_shape(row)
+        term, zero = _traced(value, row)
 
         def add(slot: Array, total: Array) -> Array:
             k = at(self.table, row, 1 + slot)
             return lax.cond(keep(k), lambda: total + term(k), lambda: total)
 
-        zero = jnp.zeros(shape.shape, shape.dtype)
         return lax.fori_loop(np.int32(0), at(self.table, row, 0), add, zero)
+
+    def sum_over_shared(
+        self, a: Array, b: Array, value: OfNode, ways: tuple[Way, Way] = ("out", "in")
+    ) -> Array:
+        if not 0 < self.layout.words <= 32:
+            return super().sum_over_shared(a, b, value, ways)
+        # Go straight from one set bit to the next. `marks` has a bit for each word with any left.
+        term, zero = _traced(value, a)
+        both = self._bits(self._row(a, ways[0])) & self._bits(self._row(b, ways[1]))
+        marks = jnp.where(both != 0, 1 << lax.iota(jnp.int32, len(both)), 0).sum(dtype=jnp.int32)
+
+        def add(carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            marks, left, total = carry
+            word = _lowest_bit(marks)
+            left = lax.select(left == 0, at(both, word), left)
+            total += term(32 * word + _lowest_bit(left))
+            left &= left - 1
+            return lax.select(left == 0, marks & (marks - 1), marks), left, total
+
+        return lax.while_loop(lambda carry: carry[0] != 0, add, (marks, np.int32(0), zero))[2]
+
+
+def _lowest_bit(word: Array) -> Array:
+    return lax.population_count(~word & (word - 1))
+
+
+def _traced(value: OfNode, node: Array) -> tuple[OfNode, Array]:
+    """`value`, traced only once, and a zero of its type. Truth values count as integers."""
+    term = jax.jit(lambda k: value(k) + 0, inline=True)
+    shape = term.eval_shape(node)
+    return term, jnp.zeros(shape.shape, shape.dtype)
 
 
 class Vectorised(Neighbourhood):
