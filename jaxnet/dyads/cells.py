@@ -85,7 +85,9 @@ class Layer:
 
     def mostly_holds(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """False for the pairs of cells in which this layer's pairs may be rare."""
-        return np.ones(len(a), bool) if self.same_range is None else _all_match(self.same_range, a, b)
+        return (
+            np.ones(len(a), bool) if self.same_range is None else _all_match(self.same_range, a, b)
+        )
 
 
 def _all_match(codes: Interval, a: np.ndarray, b: np.ndarray) -> np.ndarray:

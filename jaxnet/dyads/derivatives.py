@@ -123,8 +123,14 @@ def _by_predictor(
         for k, own in enumerate(entries):
             scores += [Entry(column, x * slopes[k]) for column, x in own]
             # Half of each diagonal block, since the transpose is added at the end.
-            halved = [bends[k][other] * weight * (0.5 if other == k else 1) for other in range(k + 1)]
-            earlier = [Entry(c, x * bend) for bend, part in zip(halved, entries, strict=False) for c, x in part]
+            halved = [
+                bends[k][other] * weight * (0.5 if other == k else 1) for other in range(k + 1)
+            ]
+            earlier = [
+                Entry(c, x * bend)
+                for bend, part in zip(halved, entries, strict=False)
+                for c, x in part
+            ]
             hessian += Rows.of(own, weight).cross(Rows.of(earlier, weight), len(theta))
     return values, Rows.of(scores, weight), hessian + hessian.T
 

@@ -53,7 +53,9 @@ class Graph(eqx.Module):
 @jax.jit
 def exact(model: DyadModel, theta: Array, graph: Graph) -> jax.Array:
     i, j, _, ties = graph.tied
-    gain = model.pair_log_likelihood(theta, i, j, ties) - model.pair_log_likelihood(theta, i, j, None)
+    gain = model.pair_log_likelihood(theta, i, j, ties) - model.pair_log_likelihood(
+        theta, i, j, None
+    )
     return gain.sum() + empty_log_likelihood((model, theta), graph.tiling, count=graph.tiles)
 
 

@@ -78,7 +78,11 @@ def _both_ways(blocks: Blocks) -> Blocks:
     order, layer, top, height, left, width, low, high = blocks
     flipped = (layer, left, width, top, height, low, high)
     return Blocks(
-        order, *(np.append(own, other[top != left]) for own, other in zip(blocks[1:], flipped, strict=True))
+        order,
+        *(
+            np.append(own, other[top != left])
+            for own, other in zip(blocks[1:], flipped, strict=True)
+        ),
     )
 
 

@@ -241,7 +241,9 @@ class _Fitter:
         inverse, flat = uncertainty.split_axes(point)
         step = inverse @ point.gradient if converged and not flat.size else 0 * point.theta
         theta = point.theta + step
-        loglik = point.moments.value + step @ (point.moments.gradient + point.moments.hessian @ step / 2)
+        loglik = point.moments.value + step @ (
+            point.moments.gradient + point.moments.hessian @ step / 2
+        )
         limits = np.zeros(len(theta))
         if converged and flat.size:
             value = lambda theta: float(total.moments(theta).value)  # noqa: E731
@@ -253,7 +255,9 @@ class _Fitter:
             loglik_error, noise = total.errors(point.theta)
             draws = total.sample.size
             if converged and loglik_error and self.cost <= _AFFORDABLE:
-                self.exact.dtype = self.dtype or (np.float64 if np.abs(theta).max() > 30 else np.float32)
+                self.exact.dtype = self.dtype or (
+                    np.float64 if np.abs(theta).max() > 30 else np.float32
+                )
                 loglik, loglik_error = self.exact.value(theta), 0.0
         cov, robust, noise = (
             self.to_coef @ matrix @ self.to_coef.T

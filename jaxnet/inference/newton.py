@@ -60,7 +60,9 @@ class Point:
         curvatures, axes = self.spectrum
         slopes, curvatures = self.gradient @ axes, np.abs(curvatures)
         # Towards a supremum at infinity, plain steps would gain only a factor of e each.
-        slopes = slopes * np.where((curvatures < 0.1) & (np.abs(slopes) > curvatures / 3), stride, 1)
+        slopes = slopes * np.where(
+            (curvatures < 0.1) & (np.abs(slopes) > curvatures / 3), stride, 1
+        )
         damping = self.tolerance / 10
         while np.abs(step := axes @ (slopes / (curvatures + damping))).max() > radius:
             damping = 1.5 * damping + curvatures[0] / 8
@@ -86,7 +88,9 @@ def evaluate(total: Sum, theta: np.ndarray, penalty: Penalty) -> Point:
     return Point(theta, total.moments(theta), penalty)
 
 
-def climb(total: Sum, point: Point, gain: float, passes: int, rough: bool = False) -> tuple[Point, bool]:
+def climb(
+    total: Sum, point: Point, gain: float, passes: int, rough: bool = False
+) -> tuple[Point, bool]:
     """The last point reached in up to `passes` evaluations, and whether it is at the top.
 
     A `rough` climb is only a start for another, and does not wait for the Hessian to settle.

@@ -55,6 +55,8 @@ def penalty_of(prior: Any, names: list[str], to_coef: np.ndarray) -> Penalty:
     if not isinstance(by_name, Mapping) or not all(isinstance(p, Normal) for p in by_name.values()):
         raise ModelError("prior= takes jn.Normal(mean, sd), or a dict of them by coefficient name.")
     for name in by_name.keys() - names:
-        raise ModelError(f"The prior names {name!r}, which is no coefficient. {alternatives(name, names)}")
+        raise ModelError(
+            f"The prior names {name!r}, which is no coefficient. {alternatives(name, names)}"
+        )
     mean, sd = np.array([(p.mean, p.sd) for p in by_name.values()], float).reshape(-1, 2).T
     return Penalty(to_coef[[names.index(name) for name in by_name]] / sd[:, None], mean / sd)

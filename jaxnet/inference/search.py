@@ -23,7 +23,9 @@ _USER_STEPS = 500
 
 @cache
 def _default_optimizer() -> Any:
-    backtracking = optax.scale_by_backtracking_linesearch(20, decrease_factor=0.3, increase_factor=4)
+    backtracking = optax.scale_by_backtracking_linesearch(
+        20, decrease_factor=0.3, increase_factor=4
+    )
     return optax.lbfgs(linesearch=backtracking)
 
 
@@ -34,7 +36,9 @@ def descend(
     steps = _DEFAULT_STEPS if optimizer is None else _USER_STEPS
     optimizer = _default_optimizer() if optimizer is None else optimizer
     if not isinstance(optimizer, optax.GradientTransformation):
-        raise ModelError(f"optimizer= takes one of optax's, such as optax.adam(0.1), not {optimizer!r}.")
+        raise ModelError(
+            f"optimizer= takes one of optax's, such as optax.adam(0.1), not {optimizer!r}."
+        )
     # Per tie, the loss has a gradient of about 1, which is what learning rates assume.
     ties = max(float(pairs.weight @ (pairs.ties > 0)), 1)
     pairs = pairs.padded(bucket(pairs.size, lists.size if runtime.on_cpu() else 2**15))

@@ -1,10 +1,15 @@
-"""An estimate of a model with independent dyads, as a Fit."""
+"""What the fits of all models with independent dyads share."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxnet.errors import some
-from jaxnet.inference.independent import TARGET_ERROR, Estimate
+from jaxnet.dyads.model import probabilities
+from jaxnet.errors import InputError, ModelError, some
+from jaxnet.inference.independent import TARGET_ERROR, Estimate, Regression
+from jaxnet.network.ids import find_column, locate, node_table, pair_ends
 from jaxnet.network.network import Network
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Model, Options
@@ -70,3 +75,37 @@ def _notes(names: np.ndarray, estimate: Estimate, options: Options) -> list[str]
             f"The data do not identify {some(names[unidentified])}: other values fit just as well."
         )
     return notes
+
+
+def fitted_theta(fit: Fit, regression: Regression) -> np.ndarray:
+    if regression.names != list(fit.coef.index):
+        raise ModelError(
+            f"The fit has the coefficients {some(fit.coef.index, 12)}, but its model gives "
+            f"{some(regression.names, 12)}."
+        )
+    return regression.theta(fit.state["finite_coef"])
+
+
+def predicted(
+    fit: Fit, lay_out: Callable[[Network, int], Regression], pairs: Any, nodes: Any
+) -> np.ndarray:
+    """`lay_out(net, known)` gives the model on a network whose first `known` nodes set the levels."""
+    net = fit.network if nodes is None else _with_new_nodes(fit.network, node_table(nodes))
+    # A new row under an old id takes that node's place.
+    rows = np.flatnonzero(~net.nodes.index.duplicated(keep="last"))
+    i, j = rows[locate(net.nodes.index[rows], *pair_ends(pairs), where="the pairs")].T
+    if (i == j).any():
+        raise InputError(f"A node has no tie to itself: {some(net.nodes.index[i[i == j]])}.")
+    regression = lay_out(net, fit.network.n_nodes)
+    return probabilities(regression.model, fitted_theta(fit, regression), i, j)
+
+
+def _with_new_nodes(net: Network, new: pd.DataFrame) -> Network:
+    old = net.nodes
+    new = new.rename(columns=lambda name: find_column(name, old.columns) or name)
+    nodes = pd.concat([old, new])
+    for name, values in old.items():
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            levels = values.cat.categories.union(nodes[name].dropna().unique(), sort=False)
+            nodes[name] = pd.Categorical(nodes[name], levels)
+    return Network(nodes, net.edge_index, net.directed)

@@ -31,7 +31,13 @@ def nodematch(context: Context, attr: Any, diff: Any = False, levels: Any = None
         names = [f"nodematch.{name}.{label(known[k])}" for k in kept]
     if len(kept) < len(known) or by_level:
         codes = _recode(codes, kept)
-    return Term(names, kernels.Match(padded(codes), by_level))
+
+    def kind_of(i: int, j: int) -> str:
+        if not codes[i] == codes[j] >= 0:
+            return f"different {name}" if len(kept) == len(known) else f"no match in {name}"
+        return f"both {label(known[kept[codes[i]]])}" if by_level else f"same {name}"
+
+    return Term(names, kernels.Match(padded(codes), by_level), kind_of=kind_of)
 
 
 def nodemix(context: Context, attr: Any, levels: Any = None, levels2: Any = -1) -> Term:
@@ -52,7 +58,8 @@ def nodemix(context: Context, attr: Any, levels: Any = None, levels2: Any = -1) 
         if not directed:
             table[cells[k][::-1]] = column
     kernel = kernels.Mix(padded(_recode(codes, kept) % (size + 1)), table)
-    return Term([f"mix.{name}.{labels[k]}" for k in chosen], kernel, symmetric=not directed)
+    names, kind_of = [f"mix.{name}.{labels[k]}" for k in chosen], _levels_of(known, codes, directed)
+    return Term(names, kernel, symmetric=not directed, kind_of=kind_of)
 
 
 def _factor(end: str) -> Callable[..., Term]:
@@ -64,7 +71,8 @@ def _factor(end: str) -> Callable[..., Term]:
         context.require_width(len(kept))
         names = [f"node{end}factor.{name}.{label(known[k])}" for k in kept]
         kernel = kernels.Factor(padded(_recode(codes, kept)), *_ENDS[end])
-        return Term(names, kernel, symmetric=not end)
+        kind_of = _levels_of(known, codes, False, end)
+        return Term(names, kernel, symmetric=not end, kind_of=kind_of)
 
     return factor
 
@@ -121,6 +129,18 @@ def _difference(context: Context, name: str, attr: Any, power: Any, action: str,
     scores, sd, _ = context.standardised(attr)
     kernel = kernels.Difference(padded(sign * scores), power, action)
     return Term([f"{name}.{attr}"], kernel, math.pow(sd, power), symmetric=action == "abs")
+
+
+def _levels_of(
+    levels: list[Any], codes: np.ndarray, ordered: bool, end: str = ""
+) -> Callable[[int, int], str]:
+    def kind_of(i: int, j: int) -> str:
+        pair = codes[[i, j]] if ordered or end else np.sort(codes[[i, j]])
+        first, second = (label(levels[code]) for code in pair)
+        both = f"{first} to {second}" if ordered else f"{first} and {second}"
+        return {"": both, "o": f"from {first}", "i": f"to {second}"}[end]
+
+    return kind_of
 
 
 def _power_label(power: Any) -> str:

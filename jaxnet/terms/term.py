@@ -1,5 +1,6 @@
 """A term built for one network, and what building it may ask of that network."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +28,7 @@ class Term:
     scale: float = 1.0
     shift: float = 0.0
     symmetric: bool = True
+    kind_of: Callable[[int, int], str] | None = None  # Names a dyad's kind, for categorical terms.
 
 
 @dataclass(frozen=True)

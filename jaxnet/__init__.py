@@ -1,0 +1,57 @@
+"""Statistical network models in JAX.
+
+Names are imported on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from jaxnet.api.loading import load as load
+    from jaxnet.api.verbs import fit as fit
+    from jaxnet.api.verbs import simulate as simulate
+    from jaxnet.api.verbs import statistics as statistics
+    from jaxnet.errors import ConvergenceError as ConvergenceError
+    from jaxnet.errors import InputError as InputError
+    from jaxnet.errors import JaxnetError as JaxnetError
+    from jaxnet.errors import ModelError as ModelError
+    from jaxnet.inference.priors import Normal as Normal
+    from jaxnet.io.edge_list import read as read
+    from jaxnet.io.edge_list import write as write
+    from jaxnet.models.spatial.model import Spatial as Spatial
+    from jaxnet.network.coordinates import DistanceMatrix as DistanceMatrix
+    from jaxnet.network.coordinates import Euclidean as Euclidean
+    from jaxnet.network.coordinates import LatLon as LatLon
+    from jaxnet.network.coordinates import Manhattan as Manhattan
+    from jaxnet.network.network import Network as Network
+    from jaxnet.results.compare import compare as compare
+    from jaxnet.results.fit import Fit as Fit
+    from jaxnet.terms.custom import PairTerm as PairTerm
+
+__version__ = "0.1.0"
+
+_NAMES_BY_MODULE = {
+    "api.loading": ["load"],
+    "api.verbs": ["fit", "simulate", "statistics"],
+    "errors": ["ConvergenceError", "InputError", "JaxnetError", "ModelError"],
+    "inference.priors": ["Normal"],
+    "io.edge_list": ["read", "write"],
+    "models.spatial.model": ["Spatial"],
+    "network.coordinates": ["DistanceMatrix", "Euclidean", "LatLon", "Manhattan"],
+    "network.network": ["Network"],
+    "results.compare": ["compare"],
+    "results.fit": ["Fit"],
+    "terms.custom": ["PairTerm"],
+}
+_MODULES = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
+__all__ = sorted(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'jaxnet' has no attribute {name!r}")
+    return getattr(import_module(f"jaxnet.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

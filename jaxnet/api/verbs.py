@@ -1,0 +1,105 @@
+"""The verbs that work on every model."""
+
+from typing import Any
+
+import jax
+import numpy as np
+import pandas as pd
+
+from jaxnet import progress as progress_module
+from jaxnet.errors import ConvergenceError, InputError, ModelError, alternatives
+from jaxnet.network.network import Network
+from jaxnet.results.arguments import checked_count, checked_seed
+from jaxnet.results.fit import Fit
+from jaxnet.results.model import Model, Options
+from jaxnet.terms.design import Covariates, Formula, build_term, formula_terms
+
+
+def fit(
+    model: Model,
+    net: Network | list[Network],
+    *,
+    seed: int | None = None,
+    method: str | None = None,
+    prior: Any = None,
+    optimizer: Any = None,
+    device: Any = None,
+    dtype: Any = None,
+    progress: bool | None = None,
+) -> Fit:
+    """Fit `model` to `net`: maximum likelihood, or the posterior mode under `prior`.
+
+    Without a `seed`, one is drawn and kept as `fit.seed`. `optimizer` is any of optax's. `device`
+    is "cpu", "gpu" or a JAX device. `progress` shows by default on a terminal.
+
+    Raises `ConvergenceError`, with the partial fit, rather than return one that did not converge.
+    """
+    networks = list(net) if isinstance(net, list | tuple) else [net]
+    _require(model, networks)
+    method = model.methods[0] if method is None else method
+    if method not in model.methods:
+        raise ModelError(f"Unknown method {method!r}. {alternatives(method, model.methods)}")
+    options = Options(method, checked_seed(seed), prior, optimizer, _float_type(dtype))
+    with jax.default_device(_device(device)), progress_module.showing(progress):
+        result = model.estimate(networks, options)
+    if not result.converged:
+        raise ConvergenceError(" ".join(["The fit did not converge.", *result.notes]), result)
+    if (doubtful := result.status[result.status.isin(["infinite", "not identified"])]).size:
+        listed = ", ".join(f"{name!r} is {status}" for name, status in doubtful[:4].items())
+        progress_module.log.warning("%s%s. See the summary.", listed, ", ..." * (doubtful.size > 4))
+    return result
+
+
+def simulate(
+    model: Model, net: Network, coef: Any, nsim: int = 1, seed: int | None = None
+) -> list[Network]:
+    """Networks on `net`'s nodes. `coef` is by name, in `fit.coef`'s order, or `bind`'s params."""
+    _require(model, [net])
+    return list(model.draw(net, coef, checked_count(nsim), checked_seed(seed)))
+
+
+def statistics(formula: Formula, net: Network) -> pd.Series:
+    """The sum of each of a formula's statistics over the network's ties, under R's names."""
+    _require_networks([net])
+    covariates = Covariates([build_term(term, net) for term in formula_terms(formula)])
+    if not covariates.terms:
+        raise ModelError("The formula has no terms.")
+    return pd.Series(covariates.totals(net.edge_index), covariates.names)
+
+
+def _require(model: Any, networks: list[Any]) -> None:
+    if not isinstance(model, Model):
+        raise ModelError(f"The first argument is a model, such as jn.Spatial(...), not {model!r}.")
+    _require_networks(networks)
+
+
+def _require_networks(networks: list[Any]) -> None:
+    for net in networks or [None]:
+        if not isinstance(net, Network):
+            raise InputError(
+                f"Expected a jn.Network, not {type(net).__name__}. "
+                "Make one with jn.read or a from_ method of jn.Network."
+            )
+
+
+def _float_type(dtype: Any) -> np.dtype | None:
+    for known in ("float32", "float64"):
+        if getattr(dtype, "__name__", str(dtype)) == known:
+            return np.dtype(known)
+    if dtype is not None:
+        raise ModelError(f"dtype is 'float32' or 'float64', not {dtype!r}.")
+    return None
+
+
+def _device(device: Any) -> Any:
+    if device is None:
+        return jax.config.jax_default_device  # type: ignore[attr-defined]
+    if isinstance(device, jax.Device):
+        return device
+    try:
+        return jax.local_devices(backend=str(device))[0]
+    except RuntimeError:
+        raise InputError(
+            f"JAX has no {device!r} device here, only {jax.default_backend()!r}. "
+            "For an NVIDIA GPU, install jaxnet with its cuda extra."
+        ) from None

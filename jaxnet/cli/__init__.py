@@ -1,0 +1,27 @@
+"""The command line."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+from jaxnet.cli.arguments import parser
+from jaxnet.errors import ConvergenceError, JaxnetError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Exits with 0 on success, 1 if a fit did not converge, and 2 on bad input."""
+    args = parser().parse_args(argv)
+    try:
+        from jaxnet.cli import commands  # Only now, so that --help does not wait for JAX.
+
+        commands.run(args)
+        sys.stdout.flush()
+    except JaxnetError as error:
+        print(f"jaxnet: error: {error}", file=sys.stderr)
+        return 1 if isinstance(error, ConvergenceError) else 2
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return 0

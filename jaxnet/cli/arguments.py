@@ -1,0 +1,115 @@
+"""The commands and their flags."""
+
+from argparse import ArgumentParser, ArgumentTypeError
+from typing import Any
+
+from jaxnet import __version__
+
+_SIFS = "power_law (default), attenuated_power_law, arctangent, exponential or logistic"
+
+
+def parser() -> ArgumentParser:
+    top = ArgumentParser(prog="jaxnet", description="Statistical network models in JAX.")
+    top.add_argument("--version", action="version", version=f"jaxnet {__version__}")
+    commands = top.add_subparsers(dest="command", required=True)
+
+    models = commands.add_parser("fit", help="fit a model to a network")
+    _add_spatial(models.add_subparsers(dest="model", required=True))
+
+    show = _command(commands, "show", "print a saved fit, or plot it")
+    _add_saved_fit(show)
+    _add_fit_output(show)
+
+    simulate = _command(commands, "simulate", "draw networks from a saved fit")
+    _add_saved_fit(simulate)
+    simulate.add_argument("--out", required=True, metavar="FILE", help="a .csv or .tsv edge list")
+    simulate.add_argument("--nsim", type=int, default=1, help="how many, numbered from 1 (1)")
+    _add_seed(simulate)
+
+    gof = _command(commands, "gof", "set a saved fit's network beside simulations from it")
+    _add_saved_fit(gof)
+    gof.add_argument("--nsim", type=int, help="how many (100, or 20 for a large network)")
+    _add_plot(gof)
+    _add_seed(gof)
+
+    compare = _command(commands, "compare", "rank saved fits of one network by BIC")
+    compare.add_argument("fits", nargs="+", metavar="FIT")
+
+    demo = _command(commands, "demo", "run a simulated version of the Facebook study")
+    demo.add_argument("--out", default="jaxnet-demo", metavar="FOLDER", help="(%(default)s)")
+    demo.add_argument("--students", type=int, default=60_000, help="how many (%(default)s)")
+    demo.add_argument("--seed", type=int, default=0)
+    return top
+
+
+def _command(commands: Any, name: str, description: str) -> ArgumentParser:
+    command = commands.add_parser(name, help=description, description=description)
+    command.add_argument("--quiet", action="store_true", help="show no progress")
+    return command
+
+
+def _fit_command(models: Any, name: str, description: str, methods: str) -> ArgumentParser:
+    command = _command(models, name, description)
+    command.add_argument("edges", metavar="EDGES", help="an edge list, with source and target")
+    data = command.add_argument_group("data")
+    data.add_argument("--nodes", metavar="FILE", help="a node table, with a column id")
+    direction = data.add_mutually_exclusive_group()
+    direction.add_argument("--directed", action="store_true", default=None)
+    direction.add_argument("--undirected", action="store_false", dest="directed", default=None)
+    data.add_argument("--source", metavar="COLUMN", help="the edge list's first column of ids")
+    data.add_argument("--target", metavar="COLUMN", help="and its second")
+    data.add_argument(
+        "--drop-missing", action="store_true", help="drop nodes that lack a value the model uses"
+    )
+    fitting = command.add_argument_group("fitting")
+    fitting.add_argument("--method", help=methods)
+    fitting.add_argument(
+        "--prior-sd", type=float, metavar="SD", help="a Normal(0, SD) prior on every coefficient"
+    )
+    fitting.add_argument("--device", help="cpu or gpu (default: the one that JAX prefers)")
+    _add_seed(fitting)
+    output = command.add_argument_group("output")
+    output.add_argument("--out", metavar="FILE", help="save the fit")
+    _add_fit_output(output)
+    return command
+
+
+def _add_spatial(models: Any) -> None:
+    command = _fit_command(
+        models, "spatial", "tie probability by distance", "auto (default), exact or sample"
+    )
+    model = command.add_argument_group("model")
+    place = model.add_mutually_exclusive_group(required=True)
+    place.add_argument("--latlon", type=_two_columns, metavar="LAT,LON", help="great-circle km")
+    place.add_argument("--euclidean", type=_columns, metavar="X,Y,...")
+    place.add_argument("--manhattan", type=_columns, metavar="X,Y,...")
+    model.add_argument("--sif", default="power_law", help=_SIFS)
+    for part in ("pb", "alpha", "gamma"):
+        model.add_argument(f"--{part}", default="", metavar="FORMULA", help=f"covariates of {part}")
+
+
+def _add_saved_fit(command: Any) -> None:
+    command.add_argument("fit", metavar="FIT", help="a file from jaxnet fit --out")
+
+
+def _add_seed(command: Any) -> None:
+    command.add_argument("--seed", type=int, help="makes the result repeatable")
+
+
+def _add_plot(command: Any) -> None:
+    command.add_argument("--plot", metavar="FILE", help="write a .png, .pdf or .svg figure")
+
+
+def _add_fit_output(command: Any) -> None:
+    command.add_argument("--json", action="store_true", help="print one JSON object")
+    _add_plot(command)
+
+
+def _columns(text: str) -> list[str]:
+    return [name.strip() for name in text.split(",")]
+
+
+def _two_columns(text: str) -> list[str]:
+    if text.count(",") != 1:
+        raise ArgumentTypeError("expected two columns, such as lat,lon")
+    return _columns(text)

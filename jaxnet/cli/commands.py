@@ -1,0 +1,155 @@
+"""What each command does."""
+
+import os
+from argparse import Namespace
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import jax
+import platformdirs
+
+import jaxnet as jn
+from jaxnet.cli.output import as_json, require_writable, save_figure
+from jaxnet.io.files import reason
+from jaxnet.network.attributes import MissingValueError
+from jaxnet.progress import log, showing
+from jaxnet.results.arguments import checked_seed
+from jaxnet.results.model import Model
+from jaxnet.results.summary import printable
+
+
+def run(args: Namespace) -> None:
+    _cache_compiled_code()
+    _COMMANDS[args.command](args)
+
+
+def _cache_compiled_code() -> None:
+    if "JAX_COMPILATION_CACHE_DIR" in os.environ:
+        return
+    with suppress(OSError):  # Without a cache, a command is only slower.
+        folder = platformdirs.user_cache_path("jaxnet", appauthor=False)
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if os.access(folder, os.W_OK):
+            jax.config.update("jax_compilation_cache_dir", str(folder))
+            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+
+
+def _spatial(args: Namespace) -> Model:
+    kinds = {"latlon": jn.LatLon, "euclidean": jn.Euclidean, "manhattan": jn.Manhattan}
+    coords = next(kind(*getattr(args, flag)) for flag, kind in kinds.items() if getattr(args, flag))
+    return jn.Spatial(args.sif, coords, args.pb, args.alpha, args.gamma)
+
+
+_MODELS: dict[str, Callable[[Namespace], Model]] = {"spatial": _spatial}
+
+
+def _fit(args: Namespace) -> None:
+    require_writable([args.edges, args.nodes], args.out, args.plot)
+    model = _MODELS[args.model](args)
+    prior = None if args.prior_sd is None else jn.Normal(0, args.prior_sd)
+    net = jn.read(args.edges, args.nodes, args.directed, source=args.source, target=args.target)
+    options = {"seed": args.seed, "method": args.method, "device": args.device, "prior": prior}
+    while True:
+        try:
+            fit = jn.fit(model, net, progress=not args.quiet, **options)
+            break
+        except MissingValueError as error:
+            if not args.drop_missing:
+                raise jn.InputError(f"{args.nodes or args.edges}: {error}") from None
+            whole, net = net, net.dropna(error.column)
+            lost = f"{whole.n_nodes - net.n_nodes:,}", f"{whole.n_edges - net.n_edges:,}"
+            log.warning(
+                "Dropped %s node(s) with no %r, and their %s tie(s).",
+                lost[0],
+                error.column,
+                lost[1],
+            )
+        except jn.ConvergenceError as error:
+            if error.fit is not None:
+                print(as_json(error.fit) if args.json else error.fit.summary())
+            raise
+    print(as_json(fit) if args.json else fit.summary())
+    if args.out:
+        fit.save(args.out)
+    if args.plot:
+        save_figure(fit.plot(), args.plot)
+
+
+def _show(args: Namespace) -> None:
+    require_writable([args.fit], None, args.plot)
+    fit = jn.load(args.fit)
+    print(as_json(fit) if args.json else fit.summary())
+    if args.plot:
+        save_figure(fit.plot(), args.plot)
+
+
+def _simulate(args: Namespace) -> None:
+    require_writable([args.fit], args.out, None)
+    seed, out = checked_seed(args.seed), Path(args.out)
+    stem, dot, ending = out.name.partition(".")
+    for k, net in enumerate(jn.load(args.fit).simulate(args.nsim, seed), 1):
+        path = out if args.nsim == 1 else out.with_name(f"{stem}-{k}{dot}{ending}")
+        jn.write(net, path)
+        print(f"{path}: {net.n_edges:,} simulated ties (seed {seed})")
+
+
+def _gof(args: Namespace) -> None:
+    require_writable([args.fit], None, args.plot)
+    with showing(not args.quiet):
+        result = jn.load(args.fit).gof(args.nsim, args.seed)
+    print(result)
+    if args.plot:
+        save_figure(result.plot(), args.plot)
+
+
+def _compare(args: Namespace) -> None:
+    print(_comparison({name: jn.load(name) for name in args.fits}))
+
+
+def _comparison(fits: dict[str, jn.Fit]) -> str:
+    table = jn.compare(fits).rename(index=printable)
+    titles = [f"{name}: {printable(title)}" for name, title in table.pop("model").items()]
+    return "\n".join([table.to_string(float_format="{:,.1f}".format), "", *titles])
+
+
+def _demo(args: Namespace) -> None:
+    from jaxnet.api import study
+
+    folder = Path(args.out)
+    if not 1_000 <= args.students <= 500_000:
+        raise jn.InputError("--students is from 1,000 to 500,000.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise jn.InputError(f"Cannot make the folder {folder}: {reason(error)}.") from None
+    print(
+        "A simulated version of the Facebook study (Spiro, Almquist and Butts 2012). Universities,\n"
+        "students and friendships are all simulated, from the study's published coefficients.\n"
+    )
+    net = study.simulated_friendships(args.students, checked_seed(args.seed))
+    models = {"true model": study.TRUE_MODEL, "distance only": study.DISTANCE_ONLY}
+    fits = {
+        name: jn.fit(model, net, seed=args.seed, progress=not args.quiet)
+        for name, model in models.items()
+    }
+    fit = fits["true model"]
+    table = fit.table()[["coef", "se"]].assign(published=study.PUBLISHED)
+    table["error_in_se"] = (table.coef - table.published) / table.se
+    print(fit.summary(), table.round(4).to_string(), _comparison(fits), sep="\n\n")
+    figures = {"by_kind": fit.plot(), "by_prestige": fit.plot(by="absdiff.prestige")}
+    for name, figure in figures.items():
+        figure.suptitle("Simulated friendships between simulated universities")
+        save_figure(figure, folder / f"{name}.png")
+    fit.save(folder / "fit.jaxnet")
+    print(f"\nWrote by_kind.png, by_prestige.png and fit.jaxnet to {folder}")
+
+
+_COMMANDS: dict[str, Callable[[Namespace], None]] = {
+    "fit": _fit,
+    "show": _show,
+    "simulate": _simulate,
+    "gof": _gof,
+    "compare": _compare,
+    "demo": _demo,
+}

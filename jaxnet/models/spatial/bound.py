@@ -1,0 +1,147 @@
+"""The functional core of a spatial model."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxnet.dyads import likelihood, runtime
+from jaxnet.errors import InputError, ModelError, some
+from jaxnet.models.spatial.dyads import SpatialDyads, weights_of
+from jaxnet.models.spatial.setup import Setup
+from jaxnet.network.network import Network
+from jaxnet.results.arguments import in_order
+from jaxnet.terms.kernels import Array
+
+Params = dict[str, Any]
+
+
+def as_params(model: SpatialDyads, theta: Array) -> Params:
+    coefs, own = model.split(jnp.asarray(theta))
+    params = dict(zip(model.interaction.parts, coefs, strict=True))
+    if own.size:
+        module = runtime.cast(model.interaction, own.dtype).module(own)
+        params["sif"] = eqx.filter(module, eqx.is_inexact_array)
+    return params
+
+
+def as_theta(model: SpatialDyads, params: Params) -> jax.Array:
+    scale = model.interaction.scale
+    parts = model.interaction.parts
+    wanted = {part: design.width for part, design in zip(parts, model.designs, strict=True)}
+    wanted |= {"sif": scale.size} if scale.size else {}
+    if isinstance(params, dict) and params.keys() == wanted.keys():
+        blocks = [weights_of(params[k]) if k == "sif" else jnp.asarray(params[k]) for k in wanted]
+        if [block.shape for block in blocks] == [(size,) for size in wanted.values()]:
+            if scale.size:
+                blocks[-1] /= jnp.asarray(scale, blocks[-1].dtype)
+            return jnp.concatenate(blocks) * 1.0
+    raise ModelError(
+        f"params must be a dict of {some(wanted)}, of sizes {some(wanted.values())}, as init and "
+        "from_coef give it."
+    )
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False, repr=False)
+class BoundSpatial:
+    """A spatial model on one network: a pytree whose methods are pure functions.
+
+    `params` is a dict with standardised coefficients under "pb", "alpha" and "gamma", and the float
+    arrays of a user's module under "sif". Sums run in the precision of `params`.
+    """
+
+    model: SpatialDyads
+    graph: likelihood.Graph
+    start: Array
+    forward: Array
+    backward: Array
+    coords: Array
+    names: tuple[str, ...] = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, setup: Setup, net: Network, coords: np.ndarray) -> "BoundSpatial":
+        graph = likelihood.Graph.of(net, setup.model)
+        matrices = setup.to_coef, np.linalg.inv(setup.to_coef)
+        return cls(setup.model, graph, setup.starts(net)[0], *matrices, coords, tuple(setup.names))
+
+    def __repr__(self) -> str:
+        return f"<Spatial model on {len(self.graph.order):,} nodes: {some(self.names, 12)}>"
+
+    def init(self, key: jax.Array) -> Params:
+        """A plausible start with a little noise. A user's module keeps its own values."""
+        count = sum(design.width for design in self.model.designs)
+        noise = 0.05 * jax.random.normal(key, (count,))
+        return as_params(self.model, jnp.asarray(self.start).at[:count].add(noise))
+
+    def from_coef(self, coef: Any) -> Params:
+        """From finite coefficients on the user's scale, by name or in the order of `names`."""
+        coef = in_order(coef, list(self.names))
+        if not any(isinstance(value, jax.Array) for value in jax.tree.leaves(coef)):
+            return as_params(self.model, self.backward @ finite(coef, list(self.names)))
+        return as_params(
+            self.model, jnp.matmul(self.backward, jnp.asarray(coef), precision="highest")
+        )
+
+    def to_coef(self, params: Params) -> jax.Array:
+        """The coefficients on the user's scale, in the order of `names`."""
+        return jnp.matmul(self.forward, as_theta(self.model, params), precision="highest")
+
+    def log_prob(self, params: Params, i: Any, j: Any, *, coords: Any = None) -> jax.Array:
+        """log p(i → j), for row positions that broadcast together."""
+        model, theta = self._at(params, coords)
+        return model.log_prob(theta, jnp.asarray(i), jnp.asarray(j))
+
+    def log_likelihood(
+        self,
+        params: Params,
+        key: jax.Array | None = None,
+        *,
+        adjacency: Any = None,
+        coords: Any = None,
+        batch_size: int = 16_384,
+    ) -> jax.Array:
+        """The exact log-likelihood, or with `key` an unbiased estimate from a minibatch.
+
+        `adjacency` is a dense (..., n, n) matrix, perhaps soft, to use instead of the network's
+        ties. `coords` replaces `self.coords`, so that it can be differentiated.
+        """
+        model, theta = self._at(params, coords)
+        if adjacency is not None:
+            n = len(self.graph.order)
+            if key is not None or hasattr(adjacency, "tocsr") or np.shape(adjacency)[-2:] != (n, n):
+                raise InputError(f"adjacency= takes a dense {n} × {n} matrix, and no key.")
+            return likelihood.dense(model, theta, jnp.asarray(adjacency))
+        graph = runtime.cast(self.graph, theta.dtype)
+        if key is None:
+            return likelihood.exact(model, theta, graph)
+        return likelihood.minibatch(model, theta, graph, key, batch_size)
+
+    def _at(self, params: Params, coords: Any) -> tuple[SpatialDyads, jax.Array]:
+        theta = as_theta(self.model, params)
+        model = runtime.cast(self.model, theta.dtype)
+        if coords is None:
+            return model, theta
+        if np.shape(coords) != self.coords.shape:
+            raise InputError(
+                f"coords= must have shape {self.coords.shape}, not {np.shape(coords)}."
+            )
+        return replace(
+            model, distances=model.distances.moved(jnp.asarray(coords, theta.dtype))
+        ), theta
+
+
+def finite(coef: Any, names: list[str]) -> np.ndarray:
+    try:
+        values = np.asarray(coef, float)
+    except (TypeError, ValueError):
+        raise ModelError("Coefficients must be numbers.") from None
+    if (bad := ~np.isfinite(values)).any():
+        raise ModelError(
+            f"{some(np.array(names)[bad])} must be finite. For a fit on the boundary, use "
+            "fit.params or fit.simulate()."
+        )
+    return values

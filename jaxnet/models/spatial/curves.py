@@ -1,0 +1,145 @@
+"""Fitted and observed tie probability by distance, for each kind of pair."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pandas as pd
+
+from jaxnet.dyads import runtime
+from jaxnet.dyads.cells import Envelope
+from jaxnet.dyads.model import on_device
+from jaxnet.dyads.pairs import Observed
+from jaxnet.dyads.sample import Sample
+from jaxnet.errors import ModelError, alternatives
+from jaxnet.models.spatial.dyads import SpatialDyads
+from jaxnet.models.spatial.setup import Setup
+from jaxnet.results.fit import Fit
+from jaxnet.terms.kernels import Array
+from jaxnet.terms.term import Term
+
+_DRAWS = 1_000_000
+_BINS = 16
+_POINTS = 100
+_DYADS_A_CURVE = 256
+_FEWEST_TIES_A_POINT = 3
+
+
+@dataclass(frozen=True)
+class Curve:
+    label: str
+    fitted: pd.DataFrame  # distance, p, low, high
+    observed: pd.DataFrame  # distance, rate
+
+
+def curves(fit: Fit, setup: Setup, theta: np.ndarray, by: str | None, most: int) -> list[Curve]:
+    """The `most` kinds of pair with the most ties. Each curve averages over its kind's dyads."""
+    dyads = _weighted_dyads(fit, setup, theta)
+    kinds, label = _kinds(setup, dyads, by)
+    lengths = dyads.distance[(dyads.ties > 0) & (dyads.distance > 0)]
+    lengths = lengths if lengths.nunique() > 1 else dyads.distance[dyads.distance > 0]
+    limits = np.geomspace(lengths.quantile(0.005), dyads.distance.max() * 1.001, _BINS + 1)
+    backward = np.linalg.inv(setup.to_coef)
+    cov = backward @ fit.state["finite_cov"] @ backward.T
+    fixed, rng = on_device(setup.model, theta), np.random.default_rng(0)
+    found = []
+    for kind in sorted(dyads.ties.groupby(kinds).sum().nlargest(most).index):
+        own = dyads[kinds == kind]
+        shortest = np.clip(own.distance.min(), limits[0], limits[-2])
+        grid = np.geomspace(shortest, max(own.distance.max(), shortest), _POINTS)
+        typical = own.iloc[rng.choice(len(own), _DYADS_A_CURVE, p=own.dyads / own.dyads.sum())]
+        with jax.enable_x64():
+            ends = typical.i.to_numpy(), typical.j.to_numpy()
+            slopes, log_p = map(np.asarray, _mean_log_prob(*fixed, *ends, grid))
+        margin = 1.96 * np.sqrt(np.maximum(np.sum(slopes @ cov * slopes, axis=1), 0))
+        p, low, high = np.exp(np.minimum([log_p, log_p - margin, log_p + margin], 0))
+        fitted = pd.DataFrame({"distance": grid, "p": p, "low": low, "high": high})
+        found.append(Curve(label(own.index[0]), fitted, _rates(own, limits)))
+    return found
+
+
+def _weighted_dyads(fit: Fit, setup: Setup, theta: np.ndarray) -> pd.DataFrame:
+    """The ties and a sample of the other dyads, each with the number that it stands for."""
+    observed = Observed(fit.network)
+    envelope = Envelope(setup.model, theta, observed.n, certain=False)
+    i, j, weight, ties = Sample(envelope, observed, _DRAWS, 1, [0], _DRAWS).listed()
+    if fit.network.directed:
+        i, j, weight = np.append(i, j), np.append(j, i), np.tile(weight, 2)
+        ties = np.append(ties & 1, ties >> 1)
+    distance = setup.model.distances.measure(i, j)
+    return pd.DataFrame(
+        {"i": i, "j": j, "dyads": weight, "ties": weight * ties, "distance": distance}
+    )
+
+
+def _kinds(
+    setup: Setup, dyads: pd.DataFrame, by: str | None
+) -> tuple[np.ndarray, Callable[[int], str]]:
+    """A number for each dyad's kind, and a function from a row of `dyads` to its kind's name."""
+    terms = {term.names[0]: term for own in setup.covariates.values() for term in own.terms[1:]}
+    categorical = [term for term in terms.values() if term.kind_of]
+    numeric = {name: term for name, term in terms.items() if not term.kind_of}
+    if by is None and not categorical:
+        by = next(iter(numeric), None)
+    i, j = dyads.i.to_numpy(), dyads.j.to_numpy()
+    if by is not None:
+        if by not in numeric:
+            raise ModelError(f"by= takes a numeric term of the model. {alternatives(by, numeric)}")
+        return _thirds(numeric[by], i, j, dyads.dyads.to_numpy())
+    kinds = np.zeros(len(dyads), int)
+    for term in categorical:
+        for codes in np.sort([(c + 1) * v for c, v in term.kernel.entries(i, j)], axis=0):
+            kinds = pd.factorize(kinds * (len(term.names) + 1) + codes, sort=True)[0]
+
+    def label(row: int) -> str:
+        names = (term.kind_of(i[row], j[row]) for term in categorical if term.kind_of)
+        return ", ".join(dict.fromkeys(names)) or "all pairs"
+
+    return kinds, label
+
+
+def _thirds(
+    term: Term, i: np.ndarray, j: np.ndarray, weight: np.ndarray
+) -> tuple[np.ndarray, Callable[[int], str]]:
+    with jax.enable_x64():
+        values = np.asarray(term.kernel.entries(i, j)[0].value, float) * term.scale + term.shift
+    cuts = np.quantile(values, [1 / 3, 2 / 3], weights=weight, method="inverted_cdf")
+    cuts = np.unique(np.minimum(cuts, values[values < values.max()].max(initial=values.min())))
+    kinds = np.searchsorted(cuts, values)
+
+    def label(row: int) -> str:
+        own = values[kinds == kinds[row]]
+        low, high = (f"{value:.3g}" for value in (own.min(), own.max()))
+        return f"{term.names[0]} {low}" + ("" if low == high else f" to {high}")
+
+    return kinds, label
+
+
+def _rates(dyads: pd.DataFrame, limits: np.ndarray) -> pd.DataFrame:
+    shown = dyads[dyads.distance >= limits[0]]
+    shown = shown.assign(logs=shown.dyads * np.log(shown.distance))
+    bins = (
+        shown[["dyads", "ties", "logs"]]
+        .groupby(np.searchsorted(limits, shown.distance, "right"))
+        .sum()
+    )
+    bins = bins[bins.ties >= _FEWEST_TIES_A_POINT]
+    return pd.DataFrame(
+        {"distance": np.exp(bins.logs / bins.dyads), "rate": bins.ties / bins.dyads}
+    )
+
+
+@runtime.compiled
+def _mean_log_prob(
+    model: SpatialDyads, theta: Array, i: Array, j: Array, distances: Array
+) -> tuple[Array, Array]:
+    """The log of the dyads' mean p if they were each distance apart, after its gradient."""
+
+    def log_mean(theta: Array, distance: Array) -> tuple[Array, Array]:
+        predictors, own = model.predictors(theta, i, j), model.split(theta)[1]
+        log_p = model.interaction(jnp.full(i.shape, distance), predictors, own)
+        return (jax.nn.logsumexp(log_p) - jnp.log(len(i)),) * 2
+
+    return jax.vmap(jax.grad(log_mean, has_aux=True), (None, 0))(theta, distances)

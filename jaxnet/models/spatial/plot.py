@@ -1,0 +1,42 @@
+"""Tie probability against distance."""
+
+from typing import Any
+
+import numpy as np
+
+from jaxnet.models.spatial.curves import curves
+from jaxnet.models.spatial.setup import Setup
+from jaxnet.network.coordinates import LatLon
+from jaxnet.results.figures import new_figure, plain, tidy
+from jaxnet.results.fit import Fit
+
+
+def plot(
+    fit: Fit,
+    setup: Setup,
+    theta: np.ndarray,
+    coords: Any,
+    by: str | None = None,
+    kinds: int = 6,
+    ax: Any = None,
+) -> Any:
+    found = curves(fit, setup, theta, by, kinds)
+    axes = new_figure(7, 4.8).add_subplot() if ax is None else ax
+    for curve in found:
+        fitted, observed = curve.fitted, curve.observed
+        (line,) = axes.plot(fitted.distance, fitted.p, label=plain(curve.label))
+        colour = line.get_color()
+        axes.fill_between(fitted.distance, fitted.low, fitted.high, color=colour, alpha=0.2, lw=0)
+        axes.plot(observed.distance, observed.rate, "o", color=colour, ms=4, mec="white", mew=0.5)
+    axes.set(xscale="log", yscale="log", ylabel="tie probability")
+    axes.set_xlabel("distance (km)" if isinstance(coords, LatLon) else "distance")
+    # An exponential tail, or a wide band, would otherwise squeeze the data into a strip.
+    rates = np.concatenate([curve.observed.rate for curve in found])
+    values = np.concatenate([rates, *(curve.fitted.p for curve in found)])
+    floor = (rates.min() if rates.size else values.max() / 100) / 30
+    axes.set_ylim(max(values.min() / 2, floor), min(values.max() * 2, 1.1))
+    axes.set_title("Lines: fitted, with robust 95% bands. Points: observed rates.", size="medium")
+    if len(found) > 1:
+        axes.legend(frameon=False, loc="lower left")
+    tidy(axes)
+    return axes.figure

@@ -1,0 +1,116 @@
+"""A spatial model laid over one network: its covariates, names and starting values."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxnet.dyads import runtime
+from jaxnet.dyads.distances import distances_on
+from jaxnet.errors import InputError, ModelError
+from jaxnet.inference.independent import Regression
+from jaxnet.models.spatial.dyads import Interaction, SpatialDyads, weight_names, weights_of
+from jaxnet.network.coordinates import Coordinates, DistanceMatrix
+from jaxnet.network.network import Network
+from jaxnet.terms.collinearity import require_independent
+from jaxnet.terms.design import Covariates, build_term
+from jaxnet.terms.kernels import Constant
+from jaxnet.terms.term import Term
+
+
+@dataclass(frozen=True)
+class Setup(Regression):
+    model: SpatialDyads
+    covariates: dict[str, Covariates]
+    own_start: np.ndarray
+
+    @classmethod
+    def of(
+        cls,
+        function: Any,
+        coords: Coordinates | DistanceMatrix,
+        terms: dict[str, list[Any]],
+        net: Network,
+        known: int | None = None,
+    ) -> "Setup":
+        if not isinstance(net, Network):
+            raise InputError(f"Expected a jn.Network, not {type(net).__name__}.")
+        if net.n_nodes < 2:
+            raise InputError(f"The network has {net.n_nodes} node(s), and so no dyads.")
+        distances = distances_on(coords, net)
+        covariates = {
+            part: Covariates(
+                [Term(["intercept"], Constant()), *(build_term(term, net, known) for term in own)]
+            )
+            for part, own in terms.items()
+        }
+        symmetric = not net.directed or (
+            bool(distances.axes) and all(t.symmetric for c in covariates.values() for t in c.terms)
+        )
+        interaction = Interaction.of(function, tuple(terms))
+        designs = tuple(own.design for own in covariates.values())
+        model = SpatialDyads(designs, net.directed, symmetric, distances, interaction)
+        names = [f"{part}.{name}" for part, own in covariates.items() for name in own.names]
+        names += weight_names(function)
+        if not names:
+            raise ModelError("The interaction function has no parameters: give it float arrays.")
+        own_start = weights_of(function, np) / interaction.scale
+        return cls(model, names, _to_coef(covariates, interaction.scale), covariates, own_start)
+
+    def require_estimable(self, net: Network) -> None:
+        for part, covariates in self.covariates.items():
+            if len(covariates.terms) > 1:
+                require_independent(covariates, net, f"{part}.")
+        extents = [(np.zeros(1), np.ptp(axis[: net.n_nodes])[None]) for axis in self.model.places()]
+        varies = any(extent > 0 for _, extent in extents)
+        if not (varies if extents else np.ptp(self.model.distances.range(())) > 0):
+            raise ModelError(
+                "Every pair of nodes is the same distance apart, so the effect of distance cannot "
+                "be estimated. Check the coordinates."
+            )
+
+    def require_traceable(self) -> None:
+        """Run a user's function on abstract values, so that its faults show before any work."""
+        if self.model.interaction.is_built_in:
+            return
+        try:
+            with jax.enable_x64():
+                model = runtime.cast(self.model, np.float64)
+                jax.eval_shape(SpatialDyads.log_prob, model, np.zeros(len(self.names)), 0, 1)
+        except Exception as error:
+            raise ModelError(
+                "The interaction function must take one distance to one log-probability, using "
+                f"jax.numpy. It raised {type(error).__name__}: {str(error).splitlines()[0]}"
+            ) from error
+
+    def starts(self, net: Network) -> np.ndarray:
+        """Curves that bend near the typical, the shortest and the longest ties."""
+        rng = np.random.default_rng(0)
+        i, j = rng.integers(net.n_nodes, size=(2, 8192))
+        ties = net.edge_index[:: 1 + net.n_edges // 8192]
+        lengths = self.model.distances.measure(np.append(i, ties[:, 0]), np.append(j, ties[:, 1]))
+        anywhere, tied = lengths[: len(i)][i != j], lengths[len(i) :]
+        scales = next((d[d > 0] for d in (tied, anywhere) if (d > 0).any()), np.ones(1))
+        starts = []
+        for quantile, gamma in ((0.3, 1.2), (0.03, 0.7), (0.8, 3.0)):
+            alpha = 1 / np.quantile(scales, quantile)
+            decay = np.mean((1 + alpha * anywhere) ** -gamma)
+            pb = np.clip(max(net.n_edges, 1) / net.n_dyads / decay, 1e-12, 0.5)
+            intercepts = {"pb": pb / (1 - pb), "alpha": alpha, "gamma": gamma}
+            blocks = [
+                np.eye(1, own.design.width)[0] * np.log(intercepts[part])
+                for part, own in self.covariates.items()
+            ]
+            starts.append(np.concatenate([*blocks, self.own_start]))
+        return np.array(starts if self.covariates else starts[:1])
+
+
+def _to_coef(covariates: dict[str, Covariates], own_scale: np.ndarray) -> np.ndarray:
+    """The matrix that undoes the standardising. Each part's intercept takes up its shifts."""
+    matrix = np.diag(np.concatenate([*(1 / own.scale for own in covariates.values()), own_scale]))
+    start = 0
+    for own in covariates.values():
+        matrix[start, start : start + own.design.width] -= own.shift / own.scale
+        start += own.design.width
+    return matrix
