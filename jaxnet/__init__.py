@@ -12,12 +12,15 @@ if TYPE_CHECKING:
     from jaxnet.api.verbs import simulate as simulate
     from jaxnet.api.verbs import statistics as statistics
     from jaxnet.errors import ConvergenceError as ConvergenceError
+    from jaxnet.errors import DegeneracyError as DegeneracyError
     from jaxnet.errors import InputError as InputError
     from jaxnet.errors import JaxnetError as JaxnetError
     from jaxnet.errors import ModelError as ModelError
     from jaxnet.inference.priors import Normal as Normal
     from jaxnet.io.edge_list import read as read
     from jaxnet.io.edge_list import write as write
+    from jaxnet.models.ergm.model import ERGM as ERGM
+    from jaxnet.models.ergm.terms.custom import NetworkTerm as NetworkTerm
     from jaxnet.models.spatial.model import Spatial as Spatial
     from jaxnet.network.coordinates import DistanceMatrix as DistanceMatrix
     from jaxnet.network.coordinates import Euclidean as Euclidean
@@ -33,9 +36,11 @@ __version__ = "0.1.0"
 _NAMES_BY_MODULE = {
     "api.loading": ["load"],
     "api.verbs": ["fit", "simulate", "statistics"],
-    "errors": ["ConvergenceError", "InputError", "JaxnetError", "ModelError"],
+    "errors": ["ConvergenceError", "DegeneracyError", "InputError", "JaxnetError", "ModelError"],
     "inference.priors": ["Normal"],
     "io.edge_list": ["read", "write"],
+    "models.ergm.model": ["ERGM"],
+    "models.ergm.terms.custom": ["NetworkTerm"],
     "models.spatial.model": ["Spatial"],
     "network.coordinates": ["DistanceMatrix", "Euclidean", "LatLon", "Manhattan"],
     "network.network": ["Network"],

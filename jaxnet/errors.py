@@ -26,6 +26,10 @@ class ConvergenceError(JaxnetError):
         self.fit = fit
 
 
+class DegeneracyError(ConvergenceError):
+    """The model's simulations run away from the observed network, whatever its coefficients."""
+
+
 def some(values: Iterable[Any], most: int = 5) -> str:
     """The first few values, for a message."""
     shown = [repr(v.item() if hasattr(v, "item") else v) for v in islice(values, most)]

@@ -7,12 +7,11 @@ import numpy as np
 import pandas as pd
 
 from jaxnet import progress as progress_module
-from jaxnet.errors import ConvergenceError, InputError, ModelError, alternatives
+from jaxnet.errors import ConvergenceError, DegeneracyError, InputError, ModelError, alternatives
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import checked_count, checked_seed
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Model, Options
-from jaxnet.terms.design import Covariates, Formula, build_term, formula_terms
 
 
 def fit(
@@ -36,6 +35,10 @@ def fit(
     """
     networks = list(net) if isinstance(net, list | tuple) else [net]
     _require(model, networks)
+    if not model.handles_unobserved and any(net.n_unobserved for net in networks):
+        raise ModelError(
+            f"{type(model).__name__} needs every dyad to be observed. Use an ERGM, or a subgraph."
+        )
     method = model.methods[0] if method is None else method
     if method not in model.methods:
         raise ModelError(f"Unknown method {method!r}. {alternatives(method, model.methods)}")
@@ -43,7 +46,8 @@ def fit(
     with jax.default_device(_device(device)), progress_module.showing(progress):
         result = model.estimate(networks, options)
     if not result.converged:
-        raise ConvergenceError(" ".join(["The fit did not converge.", *result.notes]), result)
+        error = DegeneracyError if result.degenerate else ConvergenceError
+        raise error("The fit did not converge. " + "\n".join(result.notes), result)
     if (doubtful := result.status[result.status.isin(["infinite", "not identified"])]).size:
         listed = ", ".join(f"{name!r} is {status}" for name, status in doubtful[:4].items())
         progress_module.log.warning("%s%s. See the summary.", listed, ", ..." * (doubtful.size > 4))
@@ -58,13 +62,12 @@ def simulate(
     return list(model.draw(net, coef, checked_count(nsim), checked_seed(seed)))
 
 
-def statistics(formula: Formula, net: Network) -> pd.Series:
-    """The sum of each of a formula's statistics over the network's ties, under R's names."""
+def statistics(formula: Any, net: Network) -> pd.Series:
+    """The network's value of each of a formula's statistics, under R's names."""
     _require_networks([net])
-    covariates = Covariates([build_term(term, net) for term in formula_terms(formula)])
-    if not covariates.terms:
-        raise ModelError("The formula has no terms.")
-    return pd.Series(covariates.totals(net.edge_index), covariates.names)
+    from jaxnet.models.ergm.statistics import formula_statistics
+
+    return formula_statistics(formula, net)
 
 
 def _require(model: Any, networks: list[Any]) -> None:

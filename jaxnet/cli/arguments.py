@@ -14,7 +14,9 @@ def parser() -> ArgumentParser:
     commands = top.add_subparsers(dest="command", required=True)
 
     models = commands.add_parser("fit", help="fit a model to a network")
-    _add_spatial(models.add_subparsers(dest="model", required=True))
+    kinds = models.add_subparsers(dest="model", required=True)
+    _add_spatial(kinds)
+    _add_ergm(kinds)
 
     show = _command(commands, "show", "print a saved fit, or plot it")
     _add_saved_fit(show)
@@ -86,6 +88,19 @@ def _add_spatial(models: Any) -> None:
     model.add_argument("--sif", default="power_law", help=_SIFS)
     for part in ("pb", "alpha", "gamma"):
         model.add_argument(f"--{part}", default="", metavar="FORMULA", help=f"covariates of {part}")
+
+
+def _add_ergm(models: Any) -> None:
+    command = _fit_command(
+        models, "ergm", "an exponential-family random graph", "mcmle (default), mple or mcmc"
+    )
+    model = command.add_argument_group("model")
+    model.add_argument("--formula", required=True, help="in statnet's terms: edges + triangle")
+    model.add_argument(
+        "--offset-coef", type=_columns, default=(), metavar="A,B,...", help="write --offset-coef=-1"
+    )
+    model.add_argument("--constraints", default="", help="a bound on degree: bd(maxout=5)")
+    model.add_argument("--driver", default="auto", help="serial or many (default: by the device)")
 
 
 def _add_saved_fit(command: Any) -> None:

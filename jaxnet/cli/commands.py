@@ -41,7 +41,11 @@ def _spatial(args: Namespace) -> Model:
     return jn.Spatial(args.sif, coords, args.pb, args.alpha, args.gamma)
 
 
-_MODELS: dict[str, Callable[[Namespace], Model]] = {"spatial": _spatial}
+def _ergm(args: Namespace) -> Model:
+    return jn.ERGM(args.formula, args.offset_coef, args.constraints, args.driver)
+
+
+_MODELS: dict[str, Callable[[Namespace], Model]] = {"spatial": _spatial, "ergm": _ergm}
 
 
 def _fit(args: Namespace) -> None:

@@ -71,9 +71,14 @@ class Network:
         return self.n_nodes * (self.n_nodes - 1) // (1 if self.directed else 2)
 
     @property
+    def egos(self) -> np.ndarray:
+        """Whether each node is an ego. They all are, unless the network was `sampled`."""
+        return np.ones(self.n_nodes, bool) if self.is_ego is None else self.is_ego
+
+    @property
     def n_unobserved(self) -> int:
         """The number of dyads that are not known to be tied or untied."""
-        others = 0 if self.is_ego is None else int((~self.is_ego).sum())
+        others = int((~self.egos).sum())
         return len(self.missing) + others * (others - 1) // (1 if self.directed else 2)
 
     @property
@@ -146,7 +151,7 @@ class Network:
         """The same network, except that only dyads with one of the ids `egos` are observed."""
         is_ego = np.zeros(self.n_nodes, bool)
         is_ego[locate(self.nodes.index, egos, where="the egos")] = True
-        return self.observing(self.missing, is_ego if self.is_ego is None else is_ego & self.is_ego)
+        return self.observing(self.missing, is_ego & self.egos)
 
     def subgraph(self, ids: Any) -> "Network":
         """The nodes `ids`, in the node table's order, and the ties among them."""

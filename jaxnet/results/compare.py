@@ -47,4 +47,6 @@ def _same_ties(one: Network, other: Network) -> bool:
         (one.directed, one.n_nodes) == (other.directed, other.n_nodes)
         and bool((positions >= 0).all())
         and np.array_equal(other.with_ties(positions[one.edge_index]).edge_index, other.edge_index)
+        and np.array_equal(other.with_ties(positions[one.missing]).edge_index, other.missing)
+        and np.array_equal(one.egos, other.egos[positions])
     )

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.errors import ModelError
+from jaxnet.inference import diagnostics
 from jaxnet.io.files import FilePath
 from jaxnet.network.network import Network
 from jaxnet.results import storage, summary
@@ -40,6 +41,7 @@ class Fit:
     likelihood: str = "likelihood"
     n_dyads: int
     converged: bool
+    degenerate: bool = False
     notes: tuple[str, ...] = ()
     state: Mapping[str, np.ndarray] = field(default_factory=dict)
 
@@ -79,6 +81,33 @@ class Fit:
     def params(self) -> Any:
         """The estimate as the params of `model.bind(net)`."""
         return self._model().params(self)
+
+    @property
+    def draws(self) -> dict[str, np.ndarray]:
+        """Each coefficient's posterior draws, as (chain, draw)."""
+        if "draws" not in self.state:
+            raise ModelError("Only a fit with method='mcmc' has posterior draws.")
+        return self.chains
+
+    @property
+    def chains(self) -> dict[str, np.ndarray]:
+        """By coefficient, the (chain, draw) values behind a Monte Carlo fit, if it has any: the
+        posterior draws, or else the simulated statistics less the observed ones."""
+        values = self.state.get("draws", self.state.get("statistics"))
+        return {} if values is None else dict(zip(self.coef.index, values.transpose(2, 0, 1), strict=True))
+
+    def diagnostics(self) -> pd.DataFrame:
+        """The mean, spread, effective size and split R-hat of each of `chains`."""
+        if not self.chains:
+            raise ModelError(f"A fit by the method {self.method!r} has no chains to diagnose.")
+        draws = np.stack(list(self.chains.values()), axis=-1)
+        columns = {
+            "mean": draws.mean(axis=(0, 1)),
+            "sd": draws.std(axis=(0, 1)),
+            "effective_size": diagnostics.effective_size(draws),
+            "r_hat": diagnostics.r_hat(draws),
+        }
+        return pd.DataFrame(columns, self.coef.index)
 
     def table(self) -> pd.DataFrame:
         """The coefficients with their errors, z and p values, and status."""

@@ -31,6 +31,7 @@ class Model(ABC):
 
     kind: ClassVar[str]
     methods: ClassVar[tuple[str, ...]]  # The default comes first.
+    handles_unobserved: ClassVar[bool] = False
 
     @abstractmethod
     def title(self) -> str:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 FORMAT = "jaxnet-fit"
 VERSION = 1
 
-_PLAIN = ("title", "method", "seed", "loglik", "loglik_error", "likelihood", "n_dyads", "converged")
+_PLAIN = ("title", "method", "seed", "loglik", "loglik_error", "likelihood", "n_dyads", "converged", "degenerate")
 _VECTORS = ("coef", "mc_error")
 _MATRICES = ("cov", "robust_cov")
 

@@ -62,9 +62,16 @@ def summarise(fit: "Fit") -> Text:
         "",
         f"Log-{fit.likelihood} {fit.loglik:,.2f}{error}   AIC {fit.aic:,.2f}   BIC {fit.bic:,.2f}",
         *([""] if notes else []),
-        *(textwrap.fill(printable(note), _WIDTH, subsequent_indent="  ") for note in notes),
+        *(line for note in notes for line in _note_lines(note)),
     ]
     return Text("\n".join(lines))
+
+
+def _note_lines(note: str) -> list[str]:
+    """Prose is wrapped. A note of several lines is a table, and keeps them."""
+    if "\n" in note:
+        return [printable(line) for line in note.split("\n")]
+    return textwrap.wrap(printable(note), _WIDTH, subsequent_indent="  ")
 
 
 def _number(value: float) -> str:

@@ -35,10 +35,6 @@ class Pool:
         return int(self.sizes.astype(np.int64) @ (self.sizes - 1)) // (2 - self.net.directed)
 
     @property
-    def is_ego(self) -> np.ndarray:
-        return np.ones(self.net.n_nodes, bool) if self.net.is_ego is None else self.net.is_ego
-
-    @property
     def is_whole(self) -> bool:
         """Whether this is one network, fully observed."""
         return len(self.sizes) == 1 and not self.n_unobserved
@@ -55,7 +51,6 @@ def _joined(networks: Sequence[Network]) -> Network:
         [f"{id_} of network {k + 1}" for k, net in enumerate(networks) for id_ in net.nodes.index]
     )
     shared = set.intersection(*(set(net.dyad_covariates) for net in networks))
-    egos = [np.ones(net.n_nodes, bool) if net.is_ego is None else net.is_ego for net in networks]
     return Network(
         nodes.rename_axis("id"),
         np.concatenate([net.edge_index + k for net, k in zip(networks, firsts, strict=False)]),
@@ -65,5 +60,5 @@ def _joined(networks: Sequence[Network]) -> Network:
             for name in shared
         },
         missing=np.concatenate([net.missing + k for net, k in zip(networks, firsts, strict=False)]),
-        is_ego=np.concatenate(egos),
+        is_ego=np.concatenate([net.egos for net in networks]),
     )

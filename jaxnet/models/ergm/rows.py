@@ -87,7 +87,7 @@ def rows_of(
             others, weight = _grouped(spec, group, listed)
     listed = listed[~np.isin(_keys(net, listed), _keys(net, net.missing))]
     ends, weight = np.concatenate([listed, others]), np.append(np.ones(len(listed)), weight)
-    observed = spec.pool.is_ego[ends].any(axis=1)
+    observed = spec.net.egos[ends].any(axis=1)
     n_listed, ends, weight = int(observed[: len(listed)].sum()), ends[observed], weight[observed]
 
     is_listed = np.arange(len(ends)) < n_listed
@@ -158,7 +158,7 @@ def _groups(spec: Specification, net: Network, most: int) -> np.ndarray | None:
     own, complete = spec.traits
     if not complete:
         return None
-    columns = [spec.pool.member, spec.pool.is_ego, *own.T]
+    columns = [spec.pool.member, spec.net.egos, *own.T]
     if spec.changes.terms or spec.most_degrees is not None:
         matrix = net.adjacency()
         columns += [*_degrees(net), matrix.multiply(matrix.T).sum(axis=1)]

@@ -184,7 +184,7 @@ class Specification:
         """Moves that are valid under any parameters, and efficient near `eta`."""
         only = None
         if only_unobserved:
-            only = Unobserved.of(self.pool.is_ego, self.net.missing, self.net.directed)
+            only = Unobserved.of(self.net.egos, self.net.missing, self.net.directed)
         return Moves(self.changes, self.births(eta), self.most_degrees, only)
 
     def subspace(self, offset_coef: Sequence[float]) -> Subspace:

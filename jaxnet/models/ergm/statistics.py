@@ -1,6 +1,7 @@
 """A formula's statistics on a network."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,10 @@ from jaxnet.models.ergm.specification import Piece, Specification
 from jaxnet.models.ergm.terms.catalogue import Built
 from jaxnet.models.ergm.terms.weights import Exactly
 from jaxnet.network.network import Network
+
+
+def formula_statistics(formula: Any, net: Network) -> pd.Series:
+    return statistics(Specification.of(formula, [net]), net)
 
 
 def statistics(spec: Specification, net: Network) -> pd.Series:
