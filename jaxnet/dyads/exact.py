@@ -45,7 +45,7 @@ class ExactSum:
 
     @cached_property
     def _corrections(self) -> Pairs:
-        i, j, weight, ties = self.observed.tied
+        i, j, _, ties = self.observed.tied
         member, first, last = self.groups.member, self.groups.first, self.groups.last
         # Tied pairs collapse into groups too. The key keeps their direction and their ties.
         size = len(first)

@@ -1,6 +1,7 @@
 """Run fixed-size pieces of work on the current device, from every core."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -41,9 +42,32 @@ def sizes() -> Sizes:
 
 def compiled(function: Callable[..., Result], *static: str) -> Callable[..., Result]:
     """`jax.jit` for a function that is only ever called from outside any JAX transformation."""
-    # XLA stops at 256-bit vectors unless asked; processors without wider ones ignore this.
+    # XLA stops at 256-bit vectors unless asked; processors without wider ones ignore the request.
     options = {"xla_cpu_prefer_vector_width": 512}
-    return jax.jit(function, static_argnames=static, compiler_options=options)
+    narrow = jax.jit(function, static_argnames=static)
+    wide = jax.jit(function, static_argnames=static, compiler_options=options)
+    chosen: dict[Any, Callable[..., Result]] = {}
+    lock = threading.Lock()
+
+    def call(*args: Any) -> Result:
+        program = jax.tree.structure(args)
+        with lock:
+            if program not in chosen:
+                # With jax 0.10.2, a 512-bit arctangent returns wrong numbers.
+                chosen[program] = narrow if _has_arctan(narrow.trace(*args).jaxpr) else wide
+        return chosen[program](*args)
+
+    return call
+
+
+def _has_arctan(item: Any) -> bool:
+    """Search a jaxpr, and the jaxprs in its equations' parameters."""
+    if isinstance(item, tuple | list):
+        return any(map(_has_arctan, item))
+    return any(
+        equation.primitive.name in ("atan", "atan2") or _has_arctan([*equation.params.values()])
+        for equation in getattr(item, "eqns", ())
+    )
 
 
 def cast(tree: Any, dtype: Any) -> Any:

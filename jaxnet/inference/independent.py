@@ -171,7 +171,7 @@ class _Fitter:
             )
         kept: list[Point] = []
         for point in points:
-            close = point.value > points[0].value - 10 * thinning
+            close = point.value >= points[0].value - 10 * thinning
             if close and not any(_same_peak(peak, point.theta, thinning) for peak in kept):
                 kept.append(point)
         return kept
