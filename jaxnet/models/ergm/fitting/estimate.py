@@ -34,7 +34,9 @@ def estimate(
         prior = dict.fromkeys(spec.names, DEFAULT_PRIOR) | (prior or {})
 
     def problem_with(most_rows: int) -> Problem:
-        return Problem.of(spec, offset_coef, prior, options.seed, driver, most_rows)
+        problem = Problem.of(spec, offset_coef, prior, options.seed, driver, most_rows)
+        problem.require_distinct_terms()
+        return problem
 
     if options.method != "mcmc" and spec.is_independent:
         problem = problem_with(_ROWS_FOR_A_START)

@@ -56,13 +56,21 @@ def degenerate(
     return _failed(problem, coef, last, (note, _table(problem, columns)), degenerate=True)
 
 
-def unfinished(problem: Problem, last: Sample, metric: np.ndarray, proposals: int) -> Outcome:
-    """`metric` is the information that each direction would have if the chains moved freely."""
-    spec, drawn = problem.spec, differences(last)
+def flat_direction(sample: Sample, metric: np.ndarray) -> np.ndarray | None:
+    """A combination of statistics that stays at its observed value, if there is one.
+
+    `metric` is the information that each direction would have if the chains moved freely.
+    """
     root = np.linalg.inv(np.linalg.cholesky(metric)).T
-    shares, axes = np.linalg.eigh(root.T @ last.information @ root)
-    if shares[0] < 0.01:
-        loadings = np.abs(last.space.basis @ (root @ axes[:, 0]))
+    shares, axes = np.linalg.eigh(root.T @ sample.spread @ root)
+    direction = root @ axes[:, 0]
+    return direction if shares[0] < 0.01 and abs(direction @ sample.gradient) < 0.1 else None
+
+
+def unfinished(problem: Problem, last: Sample, metric: np.ndarray, proposals: int) -> Outcome:
+    spec, drawn = problem.spec, differences(last)
+    if (direction := flat_direction(last, metric)) is not None:
+        loadings = np.abs(last.space.basis @ direction)
         names = [spec.names[k] for k in np.flatnonzero(loadings > 0.1 * loadings.max())]
         note = (
             f"There may be no finite estimate of {some(names)}: simulated networks hardly vary in "

@@ -24,7 +24,7 @@ from jaxnet.models.ergm.parameters import FORBIDDING
 from jaxnet.progress import report
 
 TARGET_ERROR = 0.3
-LEAST_ERROR = 0.02
+LEAST_ERROR = 0.01
 # The work for a given error grows with the square of the network's size, so it has this cap.
 _MOST_SWEEPS = 6_000
 _MOST_PAIRS_TO_SUM = 1e10
@@ -55,8 +55,8 @@ def log_likelihood(
             runs.append(Run(own, eta, time, velocity[:, None], burn_in=3).extend(12))
             time = max(min(runs[-1].time, time), time / 3)
 
-    for share in (0.25, 1):
-        report("Estimating the log-likelihood", share / 2)
+    for share in (0.1, 0.4, 1):
+        report("Estimating the log-likelihood", share)
         # Neyman's allocation, in proposals.
         noises = np.array([_terms(run).std() * run.time**0.5 for run in runs])
         effort = np.clip((noises.sum() / TARGET_ERROR) ** 2, 2 * CHEAP, _most_effort(problem))

@@ -22,6 +22,7 @@ from jaxnet.progress import log, report
 TARGET_ERROR = 0.05  # Monte Carlo error, in standard errors.
 MOST_ITERATIONS = 60
 _MOST_COLLAPSES = 6
+_MOST_FLAT = 4
 _LEAST_EFFICIENCY = 0.4
 
 
@@ -35,7 +36,7 @@ class Fitter:
         self.chains = [problem.chains(start.coef, most_ties=guard(spec.pool))]
         if spec.pool.n_unobserved:
             self.chains.append(problem.chains(start.coef, True, most_ties=guard(spec.pool)))
-        self.times = [8 * sweep(spec.net)] * len(self.chains)
+        self.times = [4 * sweep(spec.net)] * len(self.chains)
         each = Logistic.of(problem.rows, spec.parameters.natural(start.coef))
         self.local = weighted_gram(problem.rows.x, problem.rows.weight * each.variance)
         self.pilot = 20 + 5 * self.space.basis.shape[1]
@@ -46,7 +47,7 @@ class Fitter:
     def run(self) -> Outcome:
         free, safe = (self.space.free(coef) for coef in (self.start.coef, self.start.safe))
         last: Sample | None = None
-        radius, collapses = 4.0, []
+        radius, collapses, flat = 0.0, [], 0
         for iteration in range(1, MOST_ITERATIONS + 1):
             report(f"Simulating, iteration {iteration}")
             try:
@@ -72,10 +73,13 @@ class Fitter:
                     continue
                 radius = self.length(last, free - last.at) / 3
             else:
-                if last is not None and sample.gradient @ (free - last.at) > 0:
+                if last is None:
+                    radius = max(4, self.distance(sample) / 5)
+                elif sample.gradient @ (free - last.at) > 0:
                     radius = max(radius, 2 * self.length(last, free - last.at))
                 last = sample
-            if self.chains[0].proposals > self.budget:
+                flat = flat + 1 if failure.flat_direction(last, self.metric(last)) is not None else 0
+            if self.chains[0].proposals > self.budget or flat >= _MOST_FLAT:
                 break
             free = last.at + self.step(last, radius)
         if last is None or len(collapses) >= _MOST_COLLAPSES // 2:
@@ -86,7 +90,7 @@ class Fitter:
         parameters, coef = self.problem.spec.parameters, self.space.coef(free)
         eta, watched = parameters.natural(coef), parameters.jacobian(coef) @ self.space.basis
         self.runs = [Run(c, eta, t, watched) for c, t in zip(self.chains, self.times, strict=True)]
-        return self.extended(free, self.pilot / 2)
+        return self.extended(free, self.pilot / 3)
 
     def extended(self, free: np.ndarray, effective: float) -> Sample:
         for run in self.runs:
@@ -151,7 +155,7 @@ class Fitter:
                 needed = max(1.1 * excess * effective, 2.2 * self.pilot)
                 if wanted or needed - effective < needed * peak.efficiency:
                     wanted = min(needed, 3 * effective)
-            elif effective > 20 * self.pilot:
+            elif effective > 5 * self.pilot:
                 wanted = 0
             if not wanted:
                 break

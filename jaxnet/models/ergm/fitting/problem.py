@@ -65,7 +65,6 @@ class Problem:
             # A first, even sample shows where ties are likely, and the second looks there.
             eta = spec.parameters.natural(problem.independent.coef)
             problem = replace(problem, rows=rows_of(spec, spec.net, eta, problem.key(), most_rows))
-        problem._require_distinct_terms()
         return problem
 
     def key(self) -> np.random.SeedSequence:
@@ -100,7 +99,7 @@ class Problem:
         moves = self.spec.moves(self.spec.parameters.natural(coef), only_unobserved)
         return Chains(moves, self.spec.net, self.key(), self.driver, **options)
 
-    def _require_distinct_terms(self) -> None:
+    def require_distinct_terms(self) -> None:
         """Refuse a dyad-dependent term that repeats others, in this network and in ones like it."""
         spec, net = self.spec, self.spec.net
         checked = np.flatnonzero(~spec.is_offset & ~spec.is_decay)
