@@ -10,6 +10,13 @@ from scipy.special import logsumexp, softmax
 
 import jaxnet as jn
 
+GWESP = "gwesp(0.5, fixed=TRUE)"
+# By whether they are directed: the nodes, formula and coefficients on which drivers are checked.
+CHAIN_CASES = {
+    False: (6, f"edges + nodematch('g') + {GWESP} + cycle(4)", [0.3, 0.8, 1.0, -1.2]),
+    True: (4, f"edges + nodematch('g') + mutual + {GWESP}", [-1.0, 0.8, 0.9, 0.5]),
+}
+
 
 def dyads(n, directed):
     return list((permutations if directed else combinations)(range(n), 2))

@@ -13,12 +13,8 @@ from jaxnet.models.ergm.chains.chains import Chains
 from jaxnet.models.ergm.chains.moves import Moves
 from jaxnet.models.ergm.specification import Specification
 from tests.ergm import oracle
+from tests.ergm.oracle import GWESP
 
-GWESP = "gwesp(0.5, fixed=TRUE)"
-CASES = {
-    False: (6, f"edges + nodematch('g') + {GWESP} + cycle(4)", [0.3, 0.8, 1.0, -1.2]),
-    True: (4, f"edges + nodematch('g') + mutual + {GWESP}", [-1.0, 0.8, 0.9, 0.5]),
-}
 
 
 def chains_for(formula, net, coef, driver):
@@ -29,7 +25,7 @@ def chains_for(formula, net, coef, driver):
 
 def largest_z(directed, driver):
     """Over the statistics' means and squares, and the chance of each common number of ties."""
-    n, formula, coef = CASES[directed]
+    n, formula, coef = oracle.CHAIN_CASES[directed]
     exact = oracle.statistics(formula, oracle.all_graphs(n, directed), directed)
     chances = softmax(exact @ coef)
     counts = np.flatnonzero(np.bincount(exact[:, 0].astype(int), chances) > 0.01)

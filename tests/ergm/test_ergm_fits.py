@@ -9,8 +9,8 @@ import jaxnet as jn
 from jaxnet.models.ergm import rows
 from jaxnet.models.ergm.fitting import estimate
 from tests.ergm import oracle
+from tests.ergm.oracle import GWESP
 
-GWESP = "gwesp(0.5, fixed=TRUE)"
 TRIANGLES = "edges + triangle"
 SIX = oracle.network(6, [(0, 1), (0, 2), (1, 2), (1, 3), (2, 3), (3, 4), (4, 5)])
 FOUR = oracle.network(4, [(0, 1), (1, 0), (0, 2), (1, 2), (2, 3)], directed=True)
@@ -151,7 +151,7 @@ def test_the_mple_is_the_logistic_regression_on_naive_change_statistics():
     [
         (False, f"{GWESP} + gwdsp(0.5, fixed=TRUE) + degree(1)", ""),
         (True, f"mutual + {GWESP} + istar(2) + triadcensus(c('111D', '111U'))", ""),
-        (False, GWESP, "bd(maxout=11)"),
+        (False, GWESP, "bd(maxout=13)"),
     ],
 )
 def test_groups_give_the_mple_of_listing_every_dyad(monkeypatch, directed, terms, constraints):
@@ -179,7 +179,7 @@ def test_a_sampled_mple_is_within_its_monte_carlo_error(monkeypatch, directed):
     np.testing.assert_array_less(sampled.mc_error, 0.3 * listed.se)
 
 
-@pytest.mark.parametrize(("n", "coef"), [(60, [-3.6, 0.6]), (1_500, [-7.0, 1.2])])
+@pytest.mark.parametrize(("n", "coef"), [(80, [-3.7, 0.6]), (1_500, [-7.0, 1.2])])
 def test_the_mples_errors_match_its_spread_where_the_naive_ones_do_not(monkeypatch, n, coef):
     """The small network's sandwich comes from simulation, and the large one's from its nodes."""
     model = jn.ERGM(f"edges + {GWESP}")
@@ -188,7 +188,7 @@ def test_the_mples_errors_match_its_spread_where_the_naive_ones_do_not(monkeypat
     monkeypatch.setattr(limit, 0)
     fits = [jn.fit(model, net, seed=0, method="mple") for net in networks]
     spread = np.std([fit.coef.iloc[1] for fit in fits])
-    if n == 60:
+    if n == 80:
         monkeypatch.undo()
         fits = [jn.fit(model, net, seed=0, method="mple") for net in networks[:5]]
     assert np.mean([fit.se.iloc[1] for fit in fits]) == pytest.approx(spread, rel=0.25)

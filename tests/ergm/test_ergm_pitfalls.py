@@ -6,8 +6,8 @@ import pytest
 
 import jaxnet as jn
 from tests.ergm import oracle
+from tests.ergm.oracle import GWESP
 
-GWESP = "gwesp(0.5, fixed=TRUE)"
 
 
 @pytest.mark.parametrize("method", ["mcmle", "mple"])

@@ -82,7 +82,7 @@ class Fitter:
             if self.chains[0].proposals > self.budget or flat >= _MOST_FLAT:
                 break
             free = last.at + self.step(last, radius)
-        if last is None or len(collapses) >= _MOST_COLLAPSES // 2:
+        if last is None or (collapses and flat < _MOST_FLAT):
             return failure.degenerate(self.problem, last, collapses)
         return failure.unfinished(self.problem, last, self.metric(last), self.chains[0].proposals)
 
@@ -95,11 +95,13 @@ class Fitter:
     def extended(self, free: np.ndarray, effective: float) -> Sample:
         for run in self.runs:
             run.extend(effective)
-        # A drifting run overstates its time, so the guess grows with care.
-        self.times = [min(run.time, 2 * t) for run, t in zip(self.runs, self.times, strict=True)]
         simulated, imputed = self.runs[0].draws, self.runs[1].draws if self.runs[1:] else None
         parameters = self.problem.spec.parameters
-        return Sample(parameters, self.space, self.prior, simulated, imputed, free, free)
+        sample = Sample(parameters, self.space, self.prior, simulated, imputed, free, free)
+        # A drifting run overstates its time, and far from the goal a rough answer will do.
+        most = np.inf if self.distance(sample) < 5 else max(8 * sweep(self.problem.spec.net), 2e5)
+        self.times = [min(r.time, 2 * t, most) for r, t in zip(self.runs, self.times, strict=True)]
+        return sample
 
     def metric(self, sample: Sample) -> np.ndarray:
         """The pseudo-likelihood's information, which stays sound when a chain is stuck."""
