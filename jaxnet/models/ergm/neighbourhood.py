@@ -22,7 +22,7 @@ OfNode = Callable[[Array], Any]
 def at(array: Array, *index: Any) -> Array:
     """`array[index]` for scalar indices that are not negative, at no cost for wrapping them."""
     rest = array.shape[len(index) :]
-    starts = [lax.convert_element_type(k, jnp.int32) for k in (*index, *(0,) * len(rest))]
+    starts = [lax.convert_element_type(k, jnp.uint32) for k in (*index, *(0,) * len(rest))]
     sizes = (1,) * len(index) + rest
     return lax.reshape(lax.dynamic_slice(array, starts, sizes, allow_negative_indices=False), rest)
 
