@@ -20,7 +20,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-SCHOOL = "edges + nodematch('Grade') + nodematch('Race') + nodematch('Sex') + gwesp(0.25, fixed=TRUE)"
+SCHOOL = (
+    "edges + nodematch('Grade') + nodematch('Race') + nodematch('Sex') + gwesp(0.25, fixed=TRUE)"
+)
 CASES = {
     "mesa": (
         "faux_mesa_high",
@@ -35,7 +37,12 @@ CASES = {
     "10k": (None, SCHOOL),
 }
 # Proposals between draws, and draws, when measuring effective samples a second.
-SPACING = {"mesa": (2_048, 8_000), "magnolia": (4_096, 5_000), "dixon": (16_384, 2_000), "10k": (32_768, 1_200)}
+SPACING = {
+    "mesa": (2_048, 8_000),
+    "magnolia": (4_096, 5_000),
+    "dixon": (16_384, 2_000),
+    "10k": (32_768, 1_200),
+}
 
 
 def school_coef(n):
@@ -87,7 +94,9 @@ def our_chains(formula, net, coef, driver):
     chains.draw(eta, 1, 60 * max(net.n_edges, 50))
 
     def draw(interval, count):
-        return chains.draw(eta, max(count // chains.n_chains, 64), interval) @ spec.parameters.linear
+        return (
+            chains.draw(eta, max(count // chains.n_chains, 64), interval) @ spec.parameters.linear
+        )
 
     return draw
 
@@ -107,7 +116,9 @@ def theirs(folder, case):
 
     def chains(coef):
         return lambda interval, count: np.asarray(
-            ergmx.simulate(graph, CASES[case][1], coef, count, interval=interval, output="stats", seed=0)
+            ergmx.simulate(
+                graph, CASES[case][1], coef, count, interval=interval, output="stats", seed=0
+            )
         )[None]
 
     return fit, chains
@@ -149,7 +160,9 @@ def peers(cases, seeds):
                     runs.append(json.loads(subprocess.check_output(command).splitlines()[-1]))
                 if tool == "jaxnet":
                     coef = runs[0]["coef"]
-                rate = effective_rate(load(folder, case)[1](coef), *SPACING[case], time.process_time)
+                rate = effective_rate(
+                    load(folder, case)[1](coef), *SPACING[case], time.process_time
+                )
                 means = pd.DataFrame(runs).drop(columns="coef").mean()
                 rows.append({"case": case, "tool": tool, **means, "effective": rate})
                 print(rows[-1], file=sys.stderr)
@@ -167,8 +180,12 @@ def large():
     net, simulating = timed(lambda: simulated_school(100_000))
     fit, fitting = timed(lambda: jn.fit(jn.ERGM(SCHOOL), net, seed=0))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
-    print(fit, f"Simulated in {simulating:.0f} s, fitted in {fitting:.0f} s, {peak:.2f} GB", sep="\n")
-    print("Errors in standard errors:", ((fit.coef - school_coef(100_000)) / fit.se).round(2).tolist())
+    print(
+        fit, f"Simulated in {simulating:.0f} s, fitted in {fitting:.0f} s, {peak:.2f} GB", sep="\n"
+    )
+    print(
+        "Errors in standard errors:", ((fit.coef - school_coef(100_000)) / fit.se).round(2).tolist()
+    )
 
 
 def accelerator(sizes):
@@ -192,7 +209,9 @@ def accelerator(sizes):
         net, fits = simulated_school(n), []
         for driver in ("serial", "many"):
             model = jn.ERGM(SCHOOL, driver=driver)
-            (fit, first), (_, warm) = (timed(lambda m=model, g=net: jn.fit(m, g, seed=0)) for _ in "12")
+            (fit, first), (_, warm) = (
+                timed(lambda m=model, g=net: jn.fit(m, g, seed=0)) for _ in "12"
+            )
             draw = our_chains(SCHOOL, net, fit.coef, driver)
             rate = effective_rate(draw, 4 * n, 2_000, time.perf_counter)
             fits.append(fit)
@@ -213,7 +232,9 @@ def accelerator(sizes):
 def main(argv):
     if argv[:1] == ["child"]:
         return child(*argv[1:])
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("part", choices=["peers", "large", "accelerator"])
     parser.add_argument("cases", nargs="*", help="for peers, names; for accelerator, sizes")
     parser.add_argument("--seeds", type=int, default=1)

@@ -94,7 +94,11 @@ class Fit:
         """By coefficient, the (chain, draw) values behind a Monte Carlo fit, if it has any: the
         posterior draws, or else the simulated statistics less the observed ones."""
         values = self.state.get("draws", self.state.get("statistics"))
-        return {} if values is None else dict(zip(self.coef.index, values.transpose(2, 0, 1), strict=True))
+        return (
+            {}
+            if values is None
+            else dict(zip(self.coef.index, values.transpose(2, 0, 1), strict=True))
+        )
 
     def diagnostics(self) -> pd.DataFrame:
         """The mean, spread, effective size and split R-hat of each of `chains`."""

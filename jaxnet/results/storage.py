@@ -23,7 +23,17 @@ if TYPE_CHECKING:
 FORMAT = "jaxnet-fit"
 VERSION = 1
 
-_PLAIN = ("title", "method", "seed", "loglik", "loglik_error", "likelihood", "n_dyads", "converged", "degenerate")
+_PLAIN = (
+    "title",
+    "method",
+    "seed",
+    "loglik",
+    "loglik_error",
+    "likelihood",
+    "n_dyads",
+    "converged",
+    "degenerate",
+)
 _VECTORS = ("coef", "mc_error")
 _MATRICES = ("cov", "robust_cov")
 

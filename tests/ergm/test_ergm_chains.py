@@ -16,7 +16,6 @@ from tests.ergm import oracle
 from tests.ergm.oracle import GWESP
 
 
-
 def chains_for(formula, net, coef, driver):
     spec = Specification.of(formula, [net])
     eta = spec.parameters.natural(np.array(coef))

@@ -170,7 +170,10 @@ def test_groups_give_the_mple_of_listing_every_dyad(monkeypatch, directed, terms
 
 @pytest.mark.parametrize("directed", [False, True])
 def test_a_sampled_mple_is_within_its_monte_carlo_error(monkeypatch, directed):
-    net, model = oracle.random_network(900, 2_500, 0, directed), jn.ERGM(f"edges + absdiff('x') + {GWESP}")
+    net, model = (
+        oracle.random_network(900, 2_500, 0, directed),
+        jn.ERGM(f"edges + absdiff('x') + {GWESP}"),
+    )
     listed = jn.fit(model, net, seed=0, method="mple")
     monkeypatch.setattr(estimate, "MOST_ROWS", 150_000)
     sampled = jn.fit(model, net, seed=0, method="mple")
@@ -199,7 +202,9 @@ def test_independent_dyads_with_a_continuous_covariate_are_fitted_exactly():
     net, model = oracle.random_network(1_000, 2_000, 0), jn.ERGM("edges + absdiff('x')")
     fit = jn.fit(model, net, seed=0)
     i, j = np.triu_indices(1_000, 1)
-    design = np.column_stack([np.ones(len(i)), np.abs(net.nodes.x.values[i] - net.nodes.x.values[j])])
+    design = np.column_stack(
+        [np.ones(len(i)), np.abs(net.nodes.x.values[i] - net.nodes.x.values[j])]
+    )
     score = (oracle.matrix(net)[i, j] - expit(design @ fit.coef)) @ design
     assert fit.method == "exact"
     np.testing.assert_array_less(np.abs(fit.cov @ score), 0.01 * fit.se)

@@ -9,7 +9,6 @@ from tests.ergm import oracle
 from tests.ergm.oracle import GWESP
 
 
-
 @pytest.mark.parametrize("method", ["mcmle", "mple"])
 def test_infinite_estimates_are_named(method):
     nodes = pd.DataFrame({"id": list("abcdef"), "group": list("xxxyyy")})
@@ -26,7 +25,9 @@ def test_infinite_covariates_leave_the_dependent_terms_to_be_fitted(method):
     half = oracle.random_network(12, 20, 0).edge_index
     net = oracle.network(24, np.vstack([2 * half, 2 * half + 1]))
     fit = jn.fit(jn.ERGM(f"edges + nodematch('g') + {GWESP}"), net, seed=0, method=method)
-    apart = jn.fit(jn.ERGM(f"edges + {GWESP}"), [oracle.network(12, half)] * 2, seed=0, method=method)
+    apart = jn.fit(
+        jn.ERGM(f"edges + {GWESP}"), [oracle.network(12, half)] * 2, seed=0, method=method
+    )
     assert fit.coef.tolist()[:2] == [-np.inf, np.inf]
     assert fit.coef.iloc[2] == pytest.approx(apart.coef.iloc[1], abs=0.1 * apart.se.iloc[1])
     assert fit.loglik == pytest.approx(apart.loglik, abs=0.2)
@@ -61,7 +62,7 @@ def test_a_degenerate_simulation_fills_the_network_and_loses_no_tie(driver):
 def test_a_degenerate_fit_names_the_term_and_the_cure():
     cliques = [(k + i, k + j) for k in range(0, 20, 5) for i, j in oracle.dyads(5, False)]
     net = oracle.network(30, cliques + [(k, k + 10) for k in range(10, 20)])
-    with pytest.raises(jn.DegeneracyError, match="triangle runs away.*gwesp") as caught:
+    with pytest.raises(jn.DegeneracyError, match=r"triangle runs away.*gwesp") as caught:
         jn.fit(jn.ERGM("edges + triangle"), net, seed=0)
     header, edges, _ = str(caught.value).splitlines()[-3:]
     assert header.split()[:3] == ["coefficient", "observed", "simulated"]

@@ -56,7 +56,9 @@ def test_compare_takes_exact_and_simulated_likelihoods_but_no_others(fit):
 
 def test_a_saved_fit_keeps_its_model_and_its_unobserved_dyads(tmp_path):
     model = jn.ERGM("edges + offset(triangle)", -np.inf, "bd(maxout=20)")
-    net = NET.with_ties([(k, k + 1) for k in range(2, 20)]).with_missing([(0, 1)]).sampled(range(25))
+    net = (
+        NET.with_ties([(k, k + 1) for k in range(2, 20)]).with_missing([(0, 1)]).sampled(range(25))
+    )
     fit = jn.fit(model, net, seed=0)
     fit.save(tmp_path / "fit")
     loaded = jn.load(tmp_path / "fit")
@@ -86,7 +88,9 @@ def test_optax_on_the_pseudo_likelihood_reaches_the_mple():
     def train(bound, params):
         def step(_, carry):
             params, state = carry
-            updates, state = optimizer.update(jax.grad(lambda p: -bound.log_likelihood(p))(params), state)
+            updates, state = optimizer.update(
+                jax.grad(lambda p: -bound.log_likelihood(p))(params), state
+            )
             return optax.apply_updates(params, updates), state
 
         return jax.lax.fori_loop(0, 600, step, (params, optimizer.init(params)))[0]
@@ -96,7 +100,9 @@ def test_optax_on_the_pseudo_likelihood_reaches_the_mple():
     np.testing.assert_allclose(bound.to_coef(params), mple.coef, atol=2e-3)
     exact = float(bound.log_likelihood(mple.params))
     assert exact == pytest.approx(mple.loglik, rel=1e-5)
-    assert bound.log_likelihood(params, adjacency=oracle.matrix(NET)) == pytest.approx(exact, rel=1e-4)
+    assert bound.log_likelihood(params, adjacency=oracle.matrix(NET)) == pytest.approx(
+        exact, rel=1e-4
+    )
     assert bound.log_likelihood(params, jax.random.key(1)) == pytest.approx(exact, rel=0.03)
     i, j = np.triu_indices(30, 1)
     expected = mple.predict(np.column_stack([i, j]))
@@ -104,7 +110,9 @@ def test_optax_on_the_pseudo_likelihood_reaches_the_mple():
 
 
 def test_the_statistics_of_a_soft_matrix_have_gradients():
-    bound = jn.ERGM("edges + triangle + gwesp(0, fixed=TRUE) + degree(3)").bind(oracle.network(6, [(0, 1)]))
+    bound = jn.ERGM("edges + triangle + gwesp(0, fixed=TRUE) + degree(3)").bind(
+        oracle.network(6, [(0, 1)])
+    )
     soft = jnp.full((6, 6), 0.3)
     np.testing.assert_allclose(bound.statistics(soft)[:2], [15 * 0.3, 20 * 0.3**3], rtol=1e-5)
     slopes = jax.jit(jax.jacobian(lambda p: bound.statistics(jnp.full((6, 6), p))))(0.45)

@@ -86,7 +86,9 @@ def test_the_change_statistic_is_the_difference_of_the_statistics(directed, seed
 @pytest.mark.parametrize("directed", [False, True])
 def test_adding_ties_one_by_one_gives_the_definition(directed):
     net = oracle.random_network(20, 60, 0, directed)
-    formula = FORMULAS[directed].replace(" + gwesp(cutoff=3)", "").replace(" + gwdegree(cutoff=2)", "")
+    formula = (
+        FORMULAS[directed].replace(" + gwesp(cutoff=3)", "").replace(" + gwdegree(cutoff=2)", "")
+    )
     formula += " + nodecov('x') + " + ("sender + receiver" if directed else "sociality")
     dense = jn.ERGM(formula).bind(net).statistics(oracle.matrix(net))
     np.testing.assert_allclose(jn.statistics(formula, net), dense, rtol=1e-5, atol=1e-4)

@@ -137,7 +137,7 @@ class BoundERGM:
     ) -> Array:
         """The log-pseudo-likelihood, or with `key` an unbiased estimate from a minibatch.
 
-        `adjacency` is a dense (..., n, n) matrix, perhaps soft, to use instead of the network's ties.
+        `adjacency` is a dense (..., n, n) matrix, perhaps soft, that replaces the network's ties.
         """
         eta = self._natural(params)
         if adjacency is not None:
@@ -151,7 +151,9 @@ class BoundERGM:
         x, signs, weights = runtime.cast(self.rows, eta.dtype)
         if key is not None:
             # Ties, and rows that stand for many dyads, are few but carry most of the sum.
-            chances = (weights / weights.sum() + (signs > 0) / max(self.n_edges, 1) + 1 / len(x)) / 3
+            chances = (
+                weights / weights.sum() + (signs > 0) / max(self.n_edges, 1) + 1 / len(x)
+            ) / 3
             chances /= chances.sum()
             drawn = jax.random.choice(key, len(x), (batch_size,), p=chances)
             x, signs, weights = x[drawn], signs[drawn], (weights / chances)[drawn] / batch_size
@@ -176,14 +178,18 @@ class BoundERGM:
         coef = lax.stop_gradient(self.to_coef(params))
         eta = self.parameters.natural(coef).astype(jnp.float32)
         steps = self.default_steps if steps is None else steps
-        state = State(jnp.asarray(self.table), jnp.int32(self.n_edges), jnp.int32(0), jnp.bool(False))
+        state = State(
+            jnp.asarray(self.table), jnp.int32(self.n_edges), jnp.int32(0), jnp.bool(False)
+        )
         moves = runtime.cast(self.moves, jnp.float32)
         if self.driver == "serial":
             state, gained = _serial(state, moves, self.layout, eta, key, steps)
         else:
             size = many.moves_per_round(self.layout.n_nodes, self.n_edges)
             rounds = np.int32(-(-steps // size))
-            state, gains = many.run(state, moves, self.layout, eta, key, np.int32(1), rounds, 1, size)
+            state, gains = many.run(
+                state, moves, self.layout, eta, key, np.int32(1), rounds, 1, size
+            )
             gained = gains[0]
         statistics = self._on_users_scale(self.observed + gained, coef)
         neighbours = state.table[: self.layout.n_nodes, 1 : 1 + self.layout.width]

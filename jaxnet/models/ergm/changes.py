@@ -63,7 +63,10 @@ class Changes(eqx.Module):
         """The terms' statistics when there are no ties."""
         sizes, counts = np.unique(self.sizes, return_counts=True)
         parts = [
-            sum(c * np.broadcast_to(term.when_empty(int(n), directed), width) for n, c in zip(sizes, counts, strict=True))
+            sum(
+                c * np.broadcast_to(term.when_empty(int(n), directed), width)
+                for n, c in zip(sizes, counts, strict=True)
+            )
             for term, width in zip(self.terms, self.widths, strict=True)
         ]
         return np.concatenate([np.zeros(0), *parts])

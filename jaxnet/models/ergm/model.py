@@ -56,7 +56,9 @@ class ERGM(Model):
             raise ModelError("constraints= takes text, such as 'bd(maxout=5)'.")
         degree_bounds(self.constraints)
         if self.driver not in DRIVERS:
-            raise ModelError(f"Unknown driver {self.driver!r}. {alternatives(self.driver, DRIVERS)}")
+            raise ModelError(
+                f"Unknown driver {self.driver!r}. {alternatives(self.driver, DRIVERS)}"
+            )
         object.__setattr__(self, "offset_coef", tuple(_numbers(self.offset_coef, "offset_coef")))
 
     def _text(self) -> str:
@@ -121,7 +123,9 @@ class ERGM(Model):
             raise ModelError("A decay must be from 0 to 20.")
         return self._draw(*spec.at_fixed_decays(coef), nsim, seed)
 
-    def _draw(self, spec: Specification, coef: np.ndarray, nsim: int, seed: int) -> Iterator[Network]:
+    def _draw(
+        self, spec: Specification, coef: np.ndarray, nsim: int, seed: int
+    ) -> Iterator[Network]:
         eta = spec.parameters.natural(coef)
         if spec.is_independent and len(spec.pool.sizes) == 1:
             return simulate(Logit.of(spec), eta, spec.net, nsim, seed)

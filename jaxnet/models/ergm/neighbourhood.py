@@ -97,7 +97,7 @@ class Neighbourhood(ABC):
         sent = at(self.table, node, 0)
         return sent + at(self.table, self.layout.in_row(node), 0) if self.directed else sent
 
-    def stub(self, node: Array, slot: Array) -> tuple[Array, Array]:
+    def stub(self, node: Array, slot: Array) -> tuple[Array, Any]:
         """The other end of one of those ties, and whether the tie is outgoing."""
         if not self.directed:
             return at(self.table, node, 1 + slot), np.True_
@@ -109,7 +109,7 @@ class Neighbourhood(ABC):
     def toggle(self) -> tuple[Writes, Array]:
         """The writes that toggle the dyad, and whether a row has no room for it."""
         width, present = self.layout.width, self._present
-        writes, full = [], np.False_
+        writes, full = [], jnp.bool(False)
         for row, node in ((self._i, self._j), (self._j_row, self._i)):
             degree = at(self.table, row, 0)
             full |= ~present & (degree >= width)
@@ -175,7 +175,7 @@ class Looped(Neighbourhood):
         return lax.while_loop(
             lambda slot: (slot < degree) & (at(self.table, row, 1 + slot) != node),
             lambda slot: slot + 1,
-            np.int32(0),
+            jnp.int32(0),
         )
 
     def _sum(self, row: Array, keep: OfNode, value: OfNode) -> Array:
@@ -205,7 +205,7 @@ class Looped(Neighbourhood):
             left &= left - 1
             return lax.select(left == 0, marks & (marks - 1), marks), left, total
 
-        return lax.while_loop(lambda carry: carry[0] != 0, add, (marks, np.int32(0), zero))[2]
+        return lax.while_loop(lambda carry: carry[0] != 0, add, (marks, jnp.int32(0), zero))[2]
 
 
 def _lowest_bit(word: Array) -> Array:

@@ -16,7 +16,7 @@ class Decay(NamedTuple):
 
     coefficient: int
     first: int
-    count: int
+    width: int
 
 
 class Parameters(eqx.Module):

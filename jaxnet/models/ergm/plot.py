@@ -35,7 +35,11 @@ def _chains(fit: Fit, names: list[str]) -> Any:
         about = f"effective size {row.effective_size:,.0f}, R-hat {row.r_hat:.2f}"
         trace.set_title(f"{plain(name)}: {about}", loc="left", fontsize="small")
         values = np.unique(draws.round(6))
-        bins = 30 if not 1 < len(values) <= 40 else np.append(values, 2 * values[-1] - values[-2]) - 1e-3
+        bins = (
+            30
+            if not 1 < len(values) <= 40
+            else np.append(values, 2 * values[-1] - values[-2]) - 1e-3
+        )
         spread.hist(draws.ravel(), bins, orientation="horizontal", color="0.6")
         spread.set_xticks([])
         for axes in (trace, spread):

@@ -53,7 +53,12 @@ class Reader:
             for start in range(0, len(dyads), _BLOCK):
                 block = dyads[start : start + _BLOCK].astype(np.int32)
                 table, rows = visit(
-                    table, changes, self._layout, padded(block, _BLOCK), np.int32(len(block)), toggling
+                    table,
+                    changes,
+                    self._layout,
+                    padded(block, _BLOCK),
+                    np.int32(len(block)),
+                    toggling,
                 )
                 found[start : start + _BLOCK] = np.asarray(rows)[: len(block)]
         return found

@@ -82,7 +82,9 @@ def rows_of(
         known = np.union1d(known, _keys(net, net.missing))
         listed = np.column_stack(np.divmod(known, net.n_nodes))
         if group is None:
-            others, weight = _sampled(net, spec, spec.births(eta), known, max(most, 4 * net.n_edges), seed)
+            others, weight = _sampled(
+                net, spec, spec.births(eta), known, max(most, 4 * net.n_edges), seed
+            )
         else:
             others, weight = _grouped(spec, group, listed)
     listed = listed[~np.isin(_keys(net, listed), _keys(net, net.missing))]
@@ -122,7 +124,9 @@ def has_room(spec: Specification, net: Network, dyads: np.ndarray, tied: Any = N
         return np.ones(len(dyads), bool)
     sends, receives = (d < most for d, most in zip(_degrees(net), spec.most_degrees, strict=True))
     if tied is None:
-        tied = np.isin(_keys(net, dyads if net.directed else np.sort(dyads)), _keys(net, net.edge_index))
+        tied = np.isin(
+            _keys(net, dyads if net.directed else np.sort(dyads)), _keys(net, net.edge_index)
+        )
     return tied | (sends[dyads[:, 0]] & receives[dyads[:, 1]])
 
 

@@ -60,7 +60,9 @@ def written_terms(formula: Any) -> list[tuple[Written, bool]]:
                     raise ModelError(f"{term.text}: offset takes one term, as in offset(edges).")
                 term = term.args[0]
             if isinstance(term, Call) and term.name not in _BUILDERS:
-                raise ModelError(f"Unknown term {term.name!r}. {alternatives(term.name, _BUILDERS)}")
+                raise ModelError(
+                    f"Unknown term {term.name!r}. {alternatives(term.name, _BUILDERS)}"
+                )
             found.append((term, is_offset))
     if not found:
         raise ModelError("The formula has no terms. Start with 'edges'.")
@@ -71,7 +73,9 @@ def _piece(term: Written, is_offset: bool, net: Network) -> Piece:
     if not isinstance(term, Call):
         return Piece(term.name, term.build(Context(net, term.name)), is_offset)
     # `lambda` cannot name an argument in Python.
-    term = replace(term, kwargs={"lambda_" if k == "lambda" else k: v for k, v in term.kwargs.items()})
+    term = replace(
+        term, kwargs={"lambda_" if k == "lambda" else k: v for k, v in term.kwargs.items()}
+    )
     return Piece(term.text, term.apply(_BUILDERS[term.name], Context(net, term.text)), is_offset)
 
 
@@ -85,7 +89,9 @@ class Specification:
     size_offset: bool = False
 
     @classmethod
-    def of(cls, formula: Any, networks: Sequence[Network], constraints: str = "") -> "Specification":
+    def of(
+        cls, formula: Any, networks: Sequence[Network], constraints: str = ""
+    ) -> "Specification":
         pool = Pool.of(networks)
         pieces = tuple(_piece(*term, pool.net) for term in written_terms(formula))
         bounds = most_degrees(constraints, pool.net.directed)
@@ -126,7 +132,9 @@ class Specification:
 
     @cached_property
     def is_decay(self) -> np.ndarray:
-        return np.isin(np.arange(len(self.names)), [d.coefficient + 1 for d in self.parameters.decays])
+        return np.isin(
+            np.arange(len(self.names)), [d.coefficient + 1 for d in self.parameters.decays]
+        )
 
     @cached_property
     def covariates(self) -> Covariates:
@@ -223,7 +231,9 @@ class Specification:
     def _require_within(self, bounds: np.ndarray) -> None:
         net = self.net
         for ends, most in zip(net.edge_index.T, bounds, strict=True):
-            degrees = np.bincount(ends if net.directed else net.edge_index.ravel(), minlength=net.n_nodes)
+            degrees = np.bincount(
+                ends if net.directed else net.edge_index.ravel(), minlength=net.n_nodes
+            )
             if (over := degrees > most).any():
                 raise InputError(
                     f"The bound on degree is {most}, but node {some(net.nodes.index[over])} has up "

@@ -25,7 +25,9 @@ def statistics(spec: Specification, net: Network) -> pd.Series:
     values = Reader(spec, net).totals() @ spec.parameters.linear
     whole = np.round(values)
     # Standardised covariates leave rounding error in what should be whole numbers.
-    return pd.Series(np.where(np.abs(values - whole) < 1e-13 * np.abs(whole), whole, values), spec.names)
+    return pd.Series(
+        np.where(np.abs(values - whole) < 1e-13 * np.abs(whole), whole, values), spec.names
+    )
 
 
 def _as_counts(piece: Piece) -> Piece:

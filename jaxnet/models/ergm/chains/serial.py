@@ -55,7 +55,9 @@ class _Pending(NamedTuple):
 
 
 def _put(array: Array, values: Array, row: Array, column: Any = np.int32(0)) -> Array:  # noqa: B008
-    return lax.dynamic_update_slice(array, values[None], (row, column), allow_negative_indices=False)
+    return lax.dynamic_update_slice(
+        array, values[None], (row, column), allow_negative_indices=False
+    )
 
 
 def as_one_kernel(loop: Callable[..., Any], count: Any, *args: Any) -> Any:
@@ -83,14 +85,18 @@ def _step(moves: Moves, layout: Layout, eta: Array, noise: list[Array], carry: A
     # node's tickets, so every tie gets the same attention with no list of ties to keep up.
     stubs, births = graph.stubs(state.cursor), moves.births.tickets
     slot = lax.div(below(noise[-2], births + TICKETS * stubs), np.int32(TICKETS))
-    i = lax.select(slot < stubs, graph.stub(state.cursor, slot)[0], below(noise[-1], layout.n_nodes))
+    i = lax.select(
+        slot < stubs, graph.stub(state.cursor, slot)[0], below(noise[-1], layout.n_nodes)
+    )
     dyad, movable = moves.propose(graph, i, noise)
 
     def stay() -> Any:
         return pending.done(), state.full, state.ties, gained
 
     def consider() -> Any:
-        total = births.astype(eta.dtype) * layout.n_nodes + 2 * TICKETS * state.ties.astype(eta.dtype)
+        total = births.astype(eta.dtype) * layout.n_nodes + 2 * TICKETS * state.ties.astype(
+            eta.dtype
+        )
         verdict = moves.judge(graph, i, dyad, eta, noise, (total, 2 * TICKETS))
 
         def move() -> Any:
@@ -120,7 +126,9 @@ def run(
     Also returns what each interval added to the statistics, in the first rows of `room`.
     """
 
-    def loop(n_draws: Any, state: State, moves: Moves, eta: Array, noise: Array, interval: Any) -> Any:
+    def loop(
+        n_draws: Any, state: State, moves: Moves, eta: Array, noise: Array, interval: Any
+    ) -> Any:
         def step(t: Array, carry: Any) -> Any:
             return _step(moves, layout, eta, [at(noise, t, k) for k in range(WORDS)], carry)
 

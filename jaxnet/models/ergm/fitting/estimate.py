@@ -55,7 +55,7 @@ def estimate(
         outcome = exchange.posterior(fitter, outcome)
     if not outcome.converged:
         return outcome
-    loglik, error = log_likelihood(problem, outcome.coef, fitter.chains, fitter.times)
+    loglik, error = log_likelihood(problem, outcome.coef, fitter.runs)
     return replace(outcome, loglik=loglik, loglik_error=error)
 
 

@@ -49,7 +49,7 @@ class _Exchange:
         self.parameters = fitter.problem.spec.parameters
         self.rng = np.random.default_rng(fitter.problem.key())
         self.lengths = [
-            int(max(_TIMES_A_NETWORK * time, _LEAST_PROPOSALS_A_NETWORK)) for time in fitter.times
+            int(max(_TIMES_A_NETWORK * run.time, _LEAST_PROPOSALS_A_NETWORK)) for run in fitter.runs
         ]
         inverse = np.linalg.pinv(self.space.basis)
         root = np.linalg.cholesky(inverse @ mode.cov @ inverse.T)
@@ -113,8 +113,8 @@ def posterior(fitter: Fitter, mode: Outcome) -> Outcome:
     converged = bool(effective >= LEAST_SIZE and disagreement < MOST_R_HAT)
     note = (
         f"Estimates are posterior means, and SEs are posterior standard deviations, from {chains} "
-        f"chains of {free.shape[1]:,} draws: effective size at least {effective:,.0f}, R-hat at most "
-        f"{disagreement:.3f}."
+        f"chains of {free.shape[1]:,} draws: effective size at least {effective:,.0f}, "
+        f"R-hat at most {disagreement:.3f}."
     )
     if not converged:
         note += " That is too little. Try fewer terms or a narrower prior, or method='mcmle'."

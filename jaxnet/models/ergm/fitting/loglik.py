@@ -1,7 +1,7 @@
 """The log-likelihood, by path sampling from a model whose dyads are independent.
 
-Along a path eta(t), its derivative is eta'(t) × (observed − expected statistics). That is smooth, so
-a few Gauss-Legendre points integrate it. A short run at each point measures the noise there, and
+Along a path eta(t), its derivative is eta'(t) × (observed − expected statistics). That is smooth,
+so a few Gauss-Legendre points integrate it. A short run at each point measures the noise there, and
 the rest of the effort goes where it reduces the error most.
 """
 
@@ -15,7 +15,6 @@ from jaxnet.dyads.exact import ExactSum
 from jaxnet.dyads.listed import Lists
 from jaxnet.dyads.pairs import Observed
 from jaxnet.inference.diagnostics import error_of_mean
-from jaxnet.models.ergm.chains.chains import Chains
 from jaxnet.models.ergm.chains.sampling import CHEAP, Run, sweep
 from jaxnet.models.ergm.fitting.problem import Problem
 from jaxnet.models.ergm.fitting.pseudo import Logistic
@@ -25,30 +24,35 @@ from jaxnet.progress import report
 
 TARGET_ERROR = 0.3
 LEAST_ERROR = 0.01
-# The work for a given error grows with the square of the network's size, so it has this cap.
-_MOST_SWEEPS = 6_000
+# The work for a given error grows with the square of the network's size, so it stops at the
+# larger of these.
+_MOST_PROPOSALS = 1e8
+_MOST_SWEEPS = 1_000
 _MOST_PAIRS_TO_SUM = 1e10
 # The chance that a bound on degree matters at the start of the path.
 _NEGLIGIBLE = 0.003
 
 
-def log_likelihood(
-    problem: Problem, coef: np.ndarray, chains: Sequence[Chains], times: Sequence[float]
-) -> tuple[float, float]:
-    """The value and its Monte Carlo error. `chains` are warm at `coef`, with autocorrelation
-    `times`: the free ones, then any that impute unobserved dyads."""
+def log_likelihood(problem: Problem, coef: np.ndarray, near: Sequence[Run]) -> tuple[float, float]:
+    """The value and its Monte Carlo error. `near` has runs at about `coef`: of the free chains,
+    then of any that impute unobserved dyads."""
     report("Estimating the log-likelihood", 0)
     end = problem.spec.parameters.natural(coef)
     start = _start(problem)
+    is_covariate = np.arange(len(end)) < problem.spec.changes.design.width
     # A count that is forbidden at the end vanishes at once, so its column sets out slowly.
-    powers = np.where(np.abs(end - start) > FORBIDDING / 2, 4, 1)
-    is_hard = problem.spec.most_degrees is not None or powers.max() > 1
+    is_forbidden = ~is_covariate & (np.abs(end) > FORBIDDING / 2)
+    powers = np.select(
+        [is_forbidden, is_covariate], [4, _bend(near[0], end - start, is_covariate)], 1
+    )
+    is_hard = problem.spec.most_degrees is not None or is_forbidden.any()
     places, weights = _rule(16 if is_hard else 6 if problem.spec.net.n_edges < 3_000 else 8)
     base, base_error = _independent(problem, start)
 
     runs: list[Run] = []
-    for sign, own, time in zip((-1, 1), chains, times, strict=False):
-        own.most_ties = np.inf
+    for sign, warm in zip((-1, 1), near, strict=False):
+        own, time = warm.chains, warm.time
+        own.position, own.most_ties = warm.position, np.inf
         for place, weight in zip(places, weights, strict=True):
             velocity = sign * weight * (end - start) * powers * place ** (powers - 1)
             eta = start + (end - start) * place**powers
@@ -59,7 +63,8 @@ def log_likelihood(
         report("Estimating the log-likelihood", share)
         # Neyman's allocation, in proposals.
         noises = np.array([_terms(run).std() * run.time**0.5 for run in runs])
-        effort = np.clip((noises.sum() / TARGET_ERROR) ** 2, 2 * CHEAP, _most_effort(problem))
+        most = max(_MOST_PROPOSALS, _MOST_SWEEPS * sweep(problem.spec.net))
+        effort = np.clip((noises.sum() / TARGET_ERROR) ** 2, 2 * CHEAP, most)
         effort = min(effort, (noises.sum() / LEAST_ERROR) ** 2)
         for run, noise in zip(runs, noises, strict=True):
             wanted = share * effort * noise / max(noises.sum(), 1e-300) / run.time
@@ -69,9 +74,15 @@ def log_likelihood(
     return float(value), math.hypot(base_error, *(error_of_mean(_terms(run)) for run in runs))
 
 
-def _most_effort(problem: Problem) -> float:
-    one_sweep = sweep(problem.spec.net)
-    return max(2 * CHEAP, min(_MOST_SWEEPS * one_sweep, max(1e8, 500 * one_sweep)))
+def _bend(run: Run, gap: np.ndarray, is_covariate: np.ndarray) -> float:
+    """The power of t by which the covariates' parameters move.
+
+    On a straight path the network thins and then fills again, and density mixes slowly. This power
+    keeps it about level at the end of the path; it is shrunk, since a denser path is far worse.
+    """
+    draws = run.draws.reshape(-1, len(gap))
+    cov = np.cov(draws @ (gap * is_covariate), draws @ (gap * ~is_covariate))
+    return float(np.clip(0.25 - 0.75 * cov[0, 1] / (cov[0, 0] + 1e-12), 1, 2))
 
 
 def _terms(run: Run) -> np.ndarray:

@@ -17,7 +17,7 @@ from jaxnet.models.ergm.fitting.pseudo import Logistic
 from jaxnet.models.ergm.fitting.sample import Sample
 from jaxnet.models.ergm.fitting.start import start_of
 from jaxnet.models.ergm.rows import weighted_gram
-from jaxnet.progress import log, report
+from jaxnet.progress import report
 
 TARGET_ERROR = 0.05  # Monte Carlo error, in standard errors.
 MOST_ITERATIONS = 60
@@ -27,7 +27,7 @@ _LEAST_EFFICIENCY = 0.4
 
 
 class Fitter:
-    """After `run`, the chains are at the estimate and `time` is their autocorrelation time."""
+    """After `run`, `runs` holds the chains' last draws, near the estimate."""
 
     def __init__(self, problem: Problem) -> None:
         self.problem, spec = problem, problem.spec
@@ -52,7 +52,6 @@ class Fitter:
             report(f"Simulating, iteration {iteration}")
             try:
                 sample = self.sample_at(free)
-                log.debug("iteration %d: %s, distance %.2f, radius %.2f, time %.0f, effective %.0f, proposals %.1fM, mean %s", iteration, sample.coef.round(3), self.distance(sample), radius, self.times[0], self.runs[0].effective, self.chains[0].proposals/1e6, (self.runs[0].mean@self.problem.spec.parameters.jacobian(sample.coef)).round(1))
                 if not self.is_worse(sample, last):
                     sample, peak = self.refined(sample)
                     if peak is not None:
@@ -60,7 +59,6 @@ class Fitter:
                 gains = self.runs[0].mean
                 rejected, collapsed = self.is_worse(sample, last), self.distance(sample) > 10
             except Runaway as runaway:
-                log.debug("runaway %s", self.space.coef(free))
                 gains, rejected, collapsed = runaway.gains, True, True
             if rejected:
                 collapses += [(self.space.coef(free), gains)] * collapsed
@@ -78,7 +76,9 @@ class Fitter:
                 elif sample.gradient @ (free - last.at) > 0:
                     radius = max(radius, 2 * self.length(last, free - last.at))
                 last = sample
-                flat = flat + 1 if failure.flat_direction(last, self.metric(last)) is not None else 0
+                flat = (
+                    flat + 1 if failure.flat_direction(last, self.metric(last)) is not None else 0
+                )
             if self.chains[0].proposals > self.budget or flat >= _MOST_FLAT:
                 break
             free = last.at + self.step(last, radius)
@@ -120,7 +120,9 @@ class Fitter:
         metric, damping = self.metric(sample), 1e-3
         # With unobserved dyads the information is a difference, and noise can make it indefinite.
         lost = sample.spread - sample.information
-        share = np.linalg.eigvals(np.linalg.solve(sample.spread + damping * metric, lost)).real.max()
+        share = np.linalg.eigvals(
+            np.linalg.solve(sample.spread + damping * metric, lost)
+        ).real.max()
         information = sample.spread - lost * min(1, 0.9 / max(share, 0.9))
         while True:
             step = np.linalg.solve(information + damping * metric, sample.gradient)
@@ -139,7 +141,7 @@ class Fitter:
         return (sample.gradient + last.gradient) @ (sample.at - last.at) / 2 < -1
 
     def refined(self, sample: Sample) -> tuple[Sample, Sample | None]:
-        """Extend the run while it seems to be near the maximum. Also gives the maximum, if found."""
+        """Extend the run while it seems near the maximum. Also gives the maximum, if found."""
         size = len(sample.at)
         while self.chains[0].proposals <= self.budget:
             effective = min(run.effective for run in self.runs)
@@ -150,7 +152,6 @@ class Fitter:
             elif distance < 1.5 and (peak := self.maximum(sample)):
                 target = min(TARGET_ERROR, max((self.runs[0].time / CHEAP) ** 0.5, 0.015))
                 excess = (self.relative_error(peak) / target) ** 2
-                log.debug("  distance %.2f effective %.0f excess %.2f eff %.2f", distance, effective, excess, peak.efficiency)
                 if excess <= 1 and effective >= 2 * self.pilot:
                     return sample, peak
                 # Finishing here may be cheaper than starting afresh at a better value.
@@ -186,7 +187,6 @@ class Fitter:
 
     def outcome(self, peak: Sample, iterations: int) -> Outcome:
         effects = np.linalg.solve(peak.information, self.space.basis.T).T
-        self.times = [run.time for run in self.runs]
         note = (
             f"Converged in {iterations} iteration(s), on {self.chains[0].n_chains} chains and "
             f"{self.runs[0].effective:,.0f} effective draws."

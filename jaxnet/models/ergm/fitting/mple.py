@@ -13,9 +13,9 @@ from jaxnet.models.ergm.fitting.pseudo import Peak, Pseudo
 from jaxnet.models.ergm.rows import rows_of, weighted_gram
 from jaxnet.progress import report
 
-_SIMULATIONS = 300
+_SIMULATIONS = 200
 # Past this much work, the network is large enough for the sandwich over nodes.
-_MOST_ROWS_TO_SIMULATE = 100_000
+_MOST_ROWS_TO_SIMULATE = 30_000
 _MOST_TIES_TO_SIMULATE = 2_000
 
 

@@ -59,7 +59,9 @@ class Problem:
         sequence = np.random.SeedSequence(seed)
         penalty = penalty_of(prior, spec.names, np.eye(len(spec.names)))
         space = spec.subspace(offset_coef)
-        rows = rows_of(spec, spec.net, np.zeros(spec.changes.width), sequence.spawn(1)[0], most_rows)
+        rows = rows_of(
+            spec, spec.net, np.zeros(spec.changes.width), sequence.spawn(1)[0], most_rows
+        )
         problem = cls(spec, rows, _scaled(spec, rows, space), penalty, sequence, driver)
         if not rows.is_exact:
             # A first, even sample shows where ties are likely, and the second looks there.
@@ -119,7 +121,10 @@ class Problem:
             total += gram(rows_of(spec, other, np.zeros(spec.changes.width), 0, 100_000))
         if found := _relation(total, spec.is_dependent[checked]):
             names = np.array(spec.names)[checked]
-            parts = " + ".join(f"{weight:.6g} × {names[k]}" for k, weight in found[1].items())
+            parts = " + ".join(
+                [f"{weight:.6g} × {names[k]}" for k, weight in found[1].items()][:12]
+            )
+            parts += " + ..." * (len(found[1]) > 12)
             raise ModelError(
                 f"The terms are collinear: adding any tie changes {names[found[0]]} by {parts}. "
                 "Remove one of them."
@@ -129,9 +134,11 @@ class Problem:
 def _relation(gram: np.ndarray, suspects: np.ndarray) -> tuple[int, dict[int, float]] | None:
     """The first suspect column that is a combination of other columns, and that combination."""
     norms = np.sqrt(np.diag(gram))
-    earlier = list(np.flatnonzero(~suspects & (norms > 0)))
-    for k in np.flatnonzero(suspects & (norms > 0)):
-        cosines = gram[np.ix_(earlier, [*earlier, k])] / np.outer(norms[earlier], norms[[*earlier, k]])
+    earlier = np.flatnonzero(~suspects & (norms > 0)).tolist()
+    for k in np.flatnonzero(suspects & (norms > 0)).tolist():
+        cosines = gram[np.ix_(earlier, [*earlier, k])] / np.outer(
+            norms[earlier], norms[[*earlier, k]]
+        )
         weights = np.linalg.lstsq(cosines[:, :-1], cosines[:, -1])[0]
         if weights @ cosines[:, -1] > 1 - 1e-12:
             pairs = zip(earlier, weights, strict=True)

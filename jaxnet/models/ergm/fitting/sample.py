@@ -27,7 +27,10 @@ class Weighted(NamedTuple):
 
     @property
     def cov(self) -> np.ndarray:
-        return np.tensordot(self.deviations, self.draws - self.mean, ((0, 1), (0, 1))) / self.weights.size
+        return (
+            np.tensordot(self.deviations, self.draws - self.mean, ((0, 1), (0, 1)))
+            / self.weights.size
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,4 +90,6 @@ class Sample:
 
     def errors(self, effects: np.ndarray) -> np.ndarray:
         """The Monte Carlo error of each entry of `effects` × gradient."""
-        return np.sqrt(sum(error_of_mean(side.deviations @ effects.T) ** 2 for _, side in self._sides))
+        return np.sqrt(
+            sum(error_of_mean(side.deviations @ effects.T) ** 2 for _, side in self._sides)
+        )

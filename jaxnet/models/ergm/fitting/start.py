@@ -42,6 +42,8 @@ def start_of(problem: Problem) -> Start:
     dependent = problem.space.moving(spec.is_dependent & ~absent & ~idle).basis
     space = Subspace(safe, np.hstack([bounded, dependent]))
     # The MPLE can be infinite where the MLE is not, so a weak prior holds it.
-    root = np.linalg.pinv(dependent) / np.where(dependent[spec.is_decay].any(axis=0), 0.3, 2)[:, None]
+    root = (
+        np.linalg.pinv(dependent) / np.where(dependent[spec.is_decay].any(axis=0), 0.3, 2)[:, None]
+    )
     leash = problem.prior.plus(Penalty(root, root @ safe))
     return Start(problem.mple(space, leash, safe).coef, safe, space, limits)

@@ -72,7 +72,9 @@ def _require_way(context: Context, letter: str, stem: str) -> Any:
     if letter:
         context.require_directed(stem.format("k" if "star" in stem else ""))
     elif context.net.directed:
-        raise context.error(f"the network is directed. Use {stem.format('i')} or {stem.format('o')}.")
+        raise context.error(
+            f"the network is directed. Use {stem.format('i')} or {stem.format('o')}."
+        )
     return {"": "all", "i": "in", "o": "out"}[letter]
 
 
@@ -120,7 +122,9 @@ def _degree(letter: str) -> Builder:
 
 
 def _gwdegree(letter: str) -> Builder:
-    def gwdegree(context: Context, decay: Any = None, fixed: Any = False, cutoff: Any = None) -> Built:
+    def gwdegree(
+        context: Context, decay: Any = None, fixed: Any = False, cutoff: Any = None
+    ) -> Built:
         way, n = _require_way(context, letter, "gw{}degree"), context.net.n_nodes
         names = f"gw{letter}deg", f"gw{letter}degree", f"gw{letter}degree"
         return _weighted(context, names, lambda w: Degrees(w, way, n), decay, fixed, cutoff)
@@ -167,7 +171,11 @@ def _partners(name: str) -> Builder:
 
 def _gwpartners(name: str) -> Builder:
     def gwpartners(
-        context: Context, decay: Any = None, fixed: Any = False, cutoff: Any = None, type: Any = "OTP"
+        context: Context,
+        decay: Any = None,
+        fixed: Any = False,
+        cutoff: Any = None,
+        type: Any = "OTP",
     ) -> Built:
         stem, n = _partner_name(context, name, type), context.net.n_nodes
         kind = type if context.net.directed else "OTP"

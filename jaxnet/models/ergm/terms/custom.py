@@ -39,8 +39,9 @@ class NetworkTerm:
         try:
             expected, found = _trial(term, context.net.directed)
         except Exception as error:
+            first_line = str(error).partition("\n")[0]
             raise context.error(
-                f"its functions failed ({type(error).__name__}: {str(error).partition(chr(10))[0]}). "
+                f"its functions failed ({type(error).__name__}: {first_line}). "
                 "Each must return one number, and use jax.numpy in place of `if` and loops."
             ) from error
         worst = np.argmax(np.nan_to_num(np.abs(expected - found), nan=np.inf))

@@ -63,7 +63,9 @@ def distance(
         raise context.error("offset is a positive number, in the unit of distance.")
     log = bool(context.choice("log", log, [True, False]))
     distances = distances_on(kind(*columns), context.net)
-    lengths = distances.measure(*np.random.default_rng(0).integers(context.net.n_nodes, size=(2, 4096)))
+    lengths = distances.measure(
+        *np.random.default_rng(0).integers(context.net.n_nodes, size=(2, 4096))
+    )
     mean, sd = mean_and_sd(np.log(offset + lengths) if log else lengths)
     kernel = _Distance(distances, np.array([offset, mean, sd], float), log)
     return Term([".".join(["log"] * log + ["distance", *columns])], kernel, sd, mean)

@@ -12,7 +12,7 @@ from jaxnet.models.ergm.store import most_neighbours
 from jaxnet.models.ergm.terms.base import Term, product
 from jaxnet.models.ergm.terms.weights import Weight
 
-# Which of a's and of b's ties lead to a partner k: outgoing or incoming two-path, or shared partner.
+# Which of a's and of b's ties lead to a partner, by R's name for the kind of partner.
 PARTNER_WAYS: dict[str, tuple[Way, Way]] = {
     "OTP": ("out", "in"),
     "ITP": ("in", "out"),

@@ -1,4 +1,4 @@
-"""Counts of small subgraphs: reciprocated pairs, two-paths, triangles, cycles and the triad census."""
+"""Counts of small subgraphs: mutual pairs, two-paths, triangles, cycles and the triad census."""
 
 from functools import cache
 from itertools import permutations

@@ -27,7 +27,7 @@ class Exactly(Weight):
     ks: tuple[int, ...] = eqx.field(static=True)
 
     def __call__(self, count: Any) -> Any:
-        return (1 - abs(count[..., None] - np.float32(self.ks))).clip(min=0)
+        return (1 - abs(count[..., None] - np.array(self.ks, np.float32))).clip(min=0)
 
 
 class AtLeast(Weight):
@@ -36,7 +36,7 @@ class AtLeast(Weight):
     ks: tuple[int, ...] = eqx.field(static=True)
 
     def __call__(self, count: Any) -> Any:
-        return (count[..., None] - np.float32(self.ks) + 1).clip(0, 1)
+        return (count[..., None] - np.array(self.ks, np.float32) + 1).clip(0, 1)
 
 
 class Subsets(Weight):
@@ -86,5 +86,5 @@ class Steps(Weight):
     cutoff: int = eqx.field(static=True)
 
     def __call__(self, count: Any) -> Any:
-        most = np.float32([1] * self.cutoff + [np.inf])
+        most = np.array([1] * self.cutoff + [np.inf], np.float32)
         return (count[..., None] - np.arange(self.cutoff + 1, dtype=np.float32)).clip(0, most)
