@@ -67,8 +67,9 @@ def goodness_of_fit(
     nsim = 0
     for nsim, network in enumerate(simulated, 1):
         report(f"Checking simulated networks ({nsim // 10 * 10} done)")
+        seen = network.observing(net.missing, net.is_ego) if net.n_unobserved else network
         for name, check in checks.items():
-            draws[name].append(check(network))
+            draws[name].append(check(seen))
     tables = {name: _table(check(net), draws[name]) for name, check in checks.items()}
     return GoodnessOfFit(tables, nsim)
 

@@ -23,17 +23,7 @@ if TYPE_CHECKING:
 FORMAT = "jaxnet-fit"
 VERSION = 1
 
-_PLAIN = (
-    "title",
-    "method",
-    "seed",
-    "loglik",
-    "loglik_error",
-    "likelihood",
-    "n_dyads",
-    "converged",
-    "degenerate",
-)
+_PLAIN = ("title", "method", "seed", "loglik", "loglik_error", "likelihood", "n_dyads", "converged")
 _VECTORS = ("coef", "mc_error")
 _MATRICES = ("cov", "robust_cov")
 
@@ -129,7 +119,7 @@ def _tupled(value: Any) -> Any:
 def _put_network(archive: zipfile.ZipFile, folder: str, net: Network) -> dict[str, Any]:
     _put(archive, f"{folder}/edge_index", net.edge_index)
     _put(archive, f"{folder}/weights", net.weights)
-    _put(archive, f"{folder}/missing", net.missing)
+    _put(archive, f"{folder}/missing", net.missing if len(net.missing) else None)
     _put(archive, f"{folder}/is_ego", net.is_ego)
     for k, matrix in enumerate(net.dyad_covariates.values()):
         if not isinstance(matrix, np.ndarray):
@@ -183,6 +173,6 @@ def _get_network(archive: zipfile.ZipFile, folder: str, about: dict[str, Any]) -
             matrices[name] = csr_array((matrices[name], tuple(coords)), shape=(len(nodes),) * 2)
     weights = _get(archive, f"{folder}/weights", optional=True)
     edge_index = _get(archive, f"{folder}/edge_index")
-    missing = _get(archive, f"{folder}/missing")
-    is_ego = _get(archive, f"{folder}/is_ego", optional=True)
+    missing, is_ego = (_get(archive, f"{folder}/{k}", optional=True) for k in ("missing", "is_ego"))
+    missing = edge_index[:0] if missing is None else missing
     return Network(nodes, edge_index, about["directed"], weights, matrices, missing, is_ego)

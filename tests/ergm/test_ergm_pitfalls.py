@@ -74,6 +74,13 @@ def test_a_degenerate_fit_names_the_term_and_the_cure():
     assert edges in fit.summary()
 
 
+def test_a_cutoff_that_matters_is_refused():
+    model = jn.ERGM("edges + gwdegree(cutoff=3)")
+    net = jn.simulate(model, oracle.network(300, []), [-5.0, 1.5, 1.0], seed=0)[0]
+    with pytest.raises(jn.ModelError, match="Raise cutoff="):
+        jn.fit(model, net, method="mple", seed=0)
+
+
 def test_dyad_counts_do_not_overflow():
     n = 70_000
     ring = jn.Network.from_edges(np.column_stack([np.arange(n), np.roll(np.arange(n), 1)]), n)

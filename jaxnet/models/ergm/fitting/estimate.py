@@ -46,7 +46,11 @@ def estimate(
         if suits_engine and spec.pool.is_whole and any(piece.is_edges for piece in spec.pieces):
             return _by_engine(problem, options)
     if options.method == "mple" or (options.method == "mcmle" and spec.is_independent):
-        return mple.fit(problem_with(MOST_ROWS))
+        problem = problem_with(MOST_ROWS)
+        outcome = mple.fit(problem)
+        if outcome.converged:
+            _require_room(spec, outcome.coef, problem.observed)
+        return outcome
 
     problem = problem_with(_ROWS_FOR_A_START if spec.pool.is_whole else MOST_ROWS)
     fitter = Fitter(problem)
@@ -55,6 +59,7 @@ def estimate(
         outcome = exchange.posterior(fitter, outcome)
     if not outcome.converged:
         return outcome
+    _require_room(spec, outcome.coef, problem.observed + fitter.runs[0].mean.clip(0))
     loglik, error = log_likelihood(problem, outcome.coef, fitter.runs)
     return replace(outcome, loglik=loglik, loglik_error=error)
 
@@ -70,6 +75,17 @@ def _require_estimable(spec: Specification, options: Options) -> None:
     free = [p.built for p in spec.pieces if isinstance(p.built, Term) and not p.is_offset]
     if free:
         require_independent(Covariates(free), spec.net)
+
+
+def _require_room(spec: Specification, coef: np.ndarray, columns: np.ndarray) -> None:
+    """A curved term's last column counts what lies past its cutoff, where its weights are rough."""
+    effects = np.abs(spec.parameters.natural(coef) * columns)
+    for k, first, width in spec.parameters.decays:
+        if effects[first + width - 1] > 0.01:
+            raise ModelError(
+                f"{spec.piece_of[k].text}: at the decay {coef[k + 1]:.2f}, counts past {width - 1} "
+                "still matter. Raise cutoff=, or fix the decay."
+            )
 
 
 def _by_engine(problem: Problem, options: Options) -> Outcome:
