@@ -153,7 +153,17 @@ def _local(
     def value(at: list[jax.Array]) -> jax.Array:
         return bernoulli(model.link(at, theta[:0], i, j), ties, trials)
 
-    count = range(len(predictors))
-    slopes = [by(k, value)(predictors) for k in count]
-    bends = [[by(other, by(k, value))(predictors) for other in range(k + 1)] for k in count]
-    return value(predictors), slopes, bends
+    @jax.jit
+    def results() -> tuple[jax.Array, list[jax.Array], list[list[jax.Array]]]:
+        count = range(len(predictors))
+        slopes = [by(k, value)(predictors) for k in count]
+        bends = [[by(other, by(k, value))(predictors) for other in range(k + 1)] for k in count]
+        return value(predictors), slopes, bends
+
+    def computed_once() -> Any:
+        # XLA's CPU compiler would redo this work, unvectorised, for every column that uses it, up
+        # to ten times more slowly. It ignores barriers, but does not fuse across a branch.
+        zeros = lambda: jax.tree.map(jnp.zeros_like, jax.eval_shape(results))  # noqa: E731
+        return jax.lax.cond(i.ravel()[0] >= 0, results, zeros)
+
+    return jax.lax.platform_dependent(cpu=computed_once, default=results)

@@ -71,8 +71,8 @@ class ExactSum:
         tiles = self._over_tiles(_tile_values, theta, runtime.sizes().tile) if self.tiled else 0
         return float(self.lists.moments(theta, self.listed).value + tiles)
 
-    def node_scores(self, theta: np.ndarray) -> np.ndarray:
-        """For each node, the sum of the scores of its pairs."""
+    def node_products(self, theta: np.ndarray) -> np.ndarray:
+        """Σ g gᵀ over nodes, where g sums the scores of a node's pairs."""
         n, tied, first = self.observed.n, self.observed.tied, self.groups.first
         untied = self.lists.node_scores(theta, self._untied, n)
         if self.tiled:
@@ -81,7 +81,8 @@ class ExactSum:
             assert self._tile_scores is not None
             untied[first] += self._tile_scores[1].reshape(-1, len(theta))[: len(first)]
         corrections = Pairs.joined([tied, Pairs.of(tied.i, tied.j, -1)])
-        return self.groups.spread(untied) + self.lists.node_scores(theta, corrections, n)
+        scores = self.groups.spread(untied) + self.lists.node_scores(theta, corrections, n)
+        return scores.T @ scores
 
     def _over_tiles(self, kernel: Callable[..., Any], theta: np.ndarray, side: int) -> Any:
         tiling = Tiling.of(self.groups.first, self.groups.sizes, side)

@@ -27,7 +27,7 @@ class Sizes:
     quick_pairs: float
 
 
-_CPU = Sizes(rows=2**15, tile=512, derivative_tile=256, quick_pairs=5e7)
+_CPU = Sizes(rows=2**15, tile=512, derivative_tile=256, quick_pairs=2.5e7)
 _ACCELERATOR = Sizes(rows=2**18, tile=8192, derivative_tile=2048, quick_pairs=5e9)
 
 

@@ -5,6 +5,7 @@ from the seed on each pass, so memory does not grow with their number.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -131,14 +132,22 @@ class SampledSum:
         cov = np.cov(self._spread[theta.tobytes()].T) * self.sample.replicates
         return float(np.sqrt(cov[0, 0])), cov[1:, 1:]
 
-    def node_scores(self, theta: np.ndarray) -> np.ndarray:
-        """For each node, the sum of the scores of its pairs."""
+    def node_products(self, theta: np.ndarray) -> np.ndarray:
+        """Σ g gᵀ over nodes, where g sums the scores of a node's pairs.
+
+        The two factors come from separate replicates, so that sampling noise adds no bias.
+        """
 
         def job(start: int) -> list[tuple[Pairs, Any]]:
-            draws = self.sample.untied(start, self.lists.size)
+            draws = islice(self.sample.untied(start, self.lists.size), 4)
             return [(pairs, self.lists.block(theta, pairs)[1]) for pairs in draws]
 
-        totals = self.lists.node_scores(theta, self.sample.tied, self.sample.observed.n)
+        n = self.sample.observed.n
+        untied = np.zeros((2, len(theta), n))
         for scored in runtime.in_parallel(job, runs(self.sample.ends, self.lists.size)):
-            credit(totals.T, scored)
-        return totals
+            credit(untied[0], scored[:2])
+            credit(untied[1], scored[2:])
+        untied *= self.sample.replicates / 2
+        untied += self.lists.node_scores(theta, self.sample.tied, n).T
+        products = untied[0] @ untied[1].T
+        return (products + products.T) / 2

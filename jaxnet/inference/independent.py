@@ -6,6 +6,7 @@ the exact sum is within reach.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import jax
@@ -36,8 +37,8 @@ _MOST_DRAWS_A_TIE = 2_000
 _LEASH_SD = 10.0
 # In multiples of the device's quick number of pairs: the most that one exact value is worth, and
 # the most that method="exact" takes on.
-_AFFORDABLE = 200
-_FEASIBLE = 2_000
+_AFFORDABLE = 400
+_FEASIBLE = 5_000
 
 
 @dataclass(frozen=True)
@@ -121,7 +122,8 @@ class _Fitter:
                 "Use method='sample'."
             )
         own = len(self.model.split(starts[0])[1])
-        self.method = "exact" if method == "auto" and self.cost * (1 + own) <= 1 else method
+        effort = 1 + len(regression.names) / 10 + own
+        self.method = "exact" if method == "auto" and self.cost * effort <= 1 else method
         # An exact fit samples only to find a start, and must not depend on the seed.
         self.seed = 0 if self.method == "exact" else seed
         self.samples = 0
@@ -153,7 +155,12 @@ class _Fitter:
             sample = self.sample(self.starts[0], _SEARCH_ROWS - tied, 1, tied)
             pairs, thinning = sample.listed(), sample.thinning
         penalty = self.leashed(thinning)
-        ends = descend(self.lists, pairs, penalty, self.starts, optimizer)
+        jobs = [
+            partial(descend, self.lists, pairs, penalty, self.starts, optimizer),
+            # Meanwhile, another core compiles what the Newton steps need.
+            partial(self.lists.moments, self.starts[0], pairs.take(slice(1))),
+        ]
+        ends, _ = runtime.in_parallel(lambda job: job(), jobs)
         return self.contenders(_Listed(self.lists, pairs), ends, thinning), thinning
 
     def contenders(self, total: Any, starts: list[np.ndarray], thinning: float) -> list[Point]:
@@ -249,7 +256,7 @@ class _Fitter:
             value = lambda theta: float(total.moments(theta).value)  # noqa: E731
             limits = uncertainty.limits(point, flat, self.starts[0], self.to_coef, value)
         report("Computing robust standard errors")
-        robust = uncertainty.robust_covariance(point, inverse, total.node_scores(point.theta))
+        robust = uncertainty.robust_covariance(point, inverse, total.node_products(point.theta))
         loglik_error, noise, draws = 0.0, np.zeros_like(inverse), 0
         if isinstance(total, SampledSum):
             loglik_error, noise = total.errors(point.theta)

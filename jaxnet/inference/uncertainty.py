@@ -46,10 +46,10 @@ def limits(
     return found
 
 
-def robust_covariance(point: Point, inverse: np.ndarray, node_scores: np.ndarray) -> np.ndarray:
+def robust_covariance(point: Point, inverse: np.ndarray, node_products: np.ndarray) -> np.ndarray:
     """The sandwich in which any two dyads with a node in common may be correlated."""
     # Summing over nodes counts each pair with itself twice.
-    meat = node_scores.T @ node_scores - point.moments.squares + point.penalty.precision
+    meat = node_products - point.moments.squares + point.penalty.precision
     variances, axes = np.linalg.eigh(inverse)
     root = axes * np.sqrt(np.maximum(variances, 0))
     ratios, axes = np.linalg.eigh(root.T @ meat @ root)
