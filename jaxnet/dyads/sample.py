@@ -45,7 +45,8 @@ class Sample:
         self.share = np.where(blocks.top == blocks.left, 0.5, 1)
         pairs = blocks.area * self.share
         p = np.sqrt((blocks.high**2 + blocks.high * blocks.low + blocks.low**2) / 3) + 1e-300
-        wanted = pairs * ((1 - _EVEN_SHARE) * p / (pairs @ p) + _EVEN_SHARE / pairs.sum())
+        guided = _favouring_rare(pairs * p, blocks)
+        wanted = (1 - _EVEN_SHARE) * guided / guided.sum() + _EVEN_SHARE * pairs / pairs.sum()
         self.draws = _allocate(wanted, blocks.area, size)
         self.ends = np.cumsum(self.draws)
         self.tied, self.thinning = observed.tied, max(observed.tied.size / most_tied, 1)
@@ -91,6 +92,16 @@ class Sample:
         return pairs.take(pairs.weight > 0)
 
 
+def _favouring_rare(ties: np.ndarray, blocks: Blocks) -> np.ndarray:
+    """Expected ties, inflated in the layers and at the levels of p that have few.
+
+    A coefficient can rest on those alone, as α does on the few close pairs in different countries.
+    """
+    level = np.minimum(-np.log(blocks.high + 1e-300), 63).astype(int)
+    kind = blocks.layer.astype(int) * 64 + level
+    return ties * np.minimum(np.sqrt(ties.sum() / np.bincount(kind, ties)[kind]), 100)
+
+
 def _allocate(wanted: np.ndarray, area: np.ndarray, size: int) -> np.ndarray:
     """About `size` draws in proportion to `wanted`: at least 1 a stratum, at most all of it."""
     if area.sum(dtype=float) <= size:
@@ -124,6 +135,9 @@ class SampledSum:
         for replicate in totals:
             total = add(total, replicate)
         return total
+
+    def value(self, theta: np.ndarray) -> float:
+        return float(self.moments(theta).value)
 
     def errors(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         """The standard error of the value and covariance of the gradient that `moments` gave."""

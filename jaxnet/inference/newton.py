@@ -10,13 +10,11 @@ from jaxnet.dyads.derivatives import Moments
 from jaxnet.inference.priors import Penalty
 
 
-class Sum(Protocol):
+class Surface(Protocol):
     @property
     def precision(self) -> float: ...
 
     def moments(self, theta: np.ndarray) -> Moments: ...
-
-    def node_products(self, theta: np.ndarray) -> np.ndarray: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +82,12 @@ class Point:
         return np.abs(self.gradient).max() < self.tolerance and self.spectrum[0][0] > -self.flat
 
 
-def evaluate(total: Sum, theta: np.ndarray, penalty: Penalty) -> Point:
+def evaluate(total: Surface, theta: np.ndarray, penalty: Penalty) -> Point:
     return Point(theta, total.moments(theta), penalty)
 
 
 def climb(
-    total: Sum, point: Point, gain: float, passes: int, rough: bool = False
+    total: Surface, point: Point, gain: float, passes: int, rough: bool = False
 ) -> tuple[Point, bool]:
     """The last point reached in up to `passes` evaluations, and whether it is at the top.
 

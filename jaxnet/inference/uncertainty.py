@@ -20,6 +20,15 @@ def split_axes(point: Point) -> tuple[np.ndarray, np.ndarray]:
     return inverse, axes[:, curvatures <= point.flat]
 
 
+def _loadings(flat: np.ndarray, to_coef: np.ndarray) -> np.ndarray:
+    return to_coef / np.linalg.norm(to_coef, axis=1, keepdims=True) @ flat
+
+
+def undetermined(flat: np.ndarray, to_coef: np.ndarray) -> np.ndarray:
+    """Which coefficients change along the `flat` directions."""
+    return np.linalg.norm(_loadings(flat, to_coef), axis=1) > 1e-3
+
+
 def limits(
     point: Point,
     flat: np.ndarray,
@@ -32,17 +41,13 @@ def limits(
     Both of the last two lie along `flat` directions. Only an infinite one has been carried far from
     `centre` by the likelihood, which then falls if it is taken back.
     """
-    loadings = to_coef / np.linalg.norm(to_coef, axis=1, keepdims=True) @ flat
-    lengths = np.linalg.norm(loadings, axis=1)
-    found = np.where(lengths > 1e-3, np.nan, 0)
-    here = None
-    for k in np.flatnonzero(lengths > 1e-3):
-        axis = flat @ loadings[k] / lengths[k]
+    found, loadings = np.where(undetermined(flat, to_coef), np.nan, 0), _loadings(flat, to_coef)
+    here = value(point.theta) if flat.size else 0
+    for k in np.flatnonzero(found):
+        axis = flat @ loadings[k] / np.linalg.norm(loadings[k])
         moved = axis @ (point.theta - centre)
-        if abs(moved) > _FAR:
-            here = value(point.theta) if here is None else here
-            if not value(point.theta - moved * axis) > here - 1e-3:
-                found[k] = np.copysign(np.inf, moved)
+        if abs(moved) > _FAR and not value(point.theta - moved * axis) > here - 1e-3:
+            found[k] = np.copysign(np.inf, moved)
     return found
 
 
