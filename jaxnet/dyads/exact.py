@@ -71,6 +71,12 @@ class ExactSum:
         tiles = self._over_tiles(_tile_values, theta, runtime.sizes().tile) if self.tiled else 0
         return float(self.lists.moments(theta, self.listed).value + tiles)
 
+    def value_and_gradient(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        listed = self.lists.moments(theta, self.listed)[:2]
+        if not self.tiled:
+            return listed
+        return add(listed, self._over_tiles(_tile_gradients, theta, runtime.sizes().tile))
+
     def node_products(self, theta: np.ndarray) -> np.ndarray:
         """Σ g gᵀ over nodes, where g sums the scores of a node's pairs."""
         n, tied, first = self.observed.n, self.observed.tied, self.groups.first
@@ -105,6 +111,12 @@ class ExactSum:
 @runtime.compiled
 def _tile_values(model: DyadModel, theta: Array, tiling: Tiling, start: int, stop: int) -> Array:
     return compensated_sum(lambda k: tile_value(model, theta, tiling, k), start, stop)
+
+
+@runtime.compiled
+def _tile_gradients(model: DyadModel, theta: Array, tiling: Tiling, start: int, stop: int) -> Any:
+    differentiated = jax.value_and_grad(tile_value, argnums=1)
+    return compensated_sum(lambda k: differentiated(model, theta, tiling, k), start, stop)
 
 
 @runtime.compiled

@@ -5,8 +5,9 @@ from the seed on each pass, so memory does not grow with their number.
 """
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from jaxnet.dyads.cells import Envelope
 from jaxnet.dyads.derivatives import Moments, add
 from jaxnet.dyads.listed import Lists, credit, zero_moments
 from jaxnet.dyads.pairs import Observed, Pairs
-from jaxnet.dyads.strata import Blocks, run_of_draws, runs
+from jaxnet.dyads.strata import Blocks, rarity, run_of_draws, runs
 
 _GOLDEN = (5**0.5 - 1) / 2
 _DRAWS_A_STRATUM = 6
@@ -45,7 +46,10 @@ class Sample:
         self.share = np.where(blocks.top == blocks.left, 0.5, 1)
         pairs = blocks.area * self.share
         p = np.sqrt((blocks.high**2 + blocks.high * blocks.low + blocks.low**2) / 3) + 1e-300
-        guided = _favouring_rare(pairs * p, blocks)
+        guided = pairs * p
+        for layer in range(len(envelope.layers)):
+            own = blocks.layer == layer
+            guided[own] *= rarity(blocks.high[own], (pairs * blocks.low)[own], pairs @ blocks.low)
         wanted = (1 - _EVEN_SHARE) * guided / guided.sum() + _EVEN_SHARE * pairs / pairs.sum()
         self.draws = _allocate(wanted, blocks.area, size)
         self.ends = np.cumsum(self.draws)
@@ -92,16 +96,6 @@ class Sample:
         return pairs.take(pairs.weight > 0)
 
 
-def _favouring_rare(ties: np.ndarray, blocks: Blocks) -> np.ndarray:
-    """Expected ties, inflated in the layers and at the levels of p that have few.
-
-    A coefficient can rest on those alone, as α does on the few close pairs in different countries.
-    """
-    level = np.minimum(-np.log(blocks.high + 1e-300), 63).astype(int)
-    kind = blocks.layer.astype(int) * 64 + level
-    return ties * np.minimum(np.sqrt(ties.sum() / np.bincount(kind, ties)[kind]), 100)
-
-
 def _allocate(wanted: np.ndarray, area: np.ndarray, size: int) -> np.ndarray:
     """About `size` draws in proportion to `wanted`: at least 1 a stratum, at most all of it."""
     if area.sum(dtype=float) <= size:
@@ -115,36 +109,70 @@ def _allocate(wanted: np.ndarray, area: np.ndarray, size: int) -> np.ndarray:
     return draws
 
 
+class _Pass(NamedTuple):
+    total: Moments
+    replicates: np.ndarray  # A row for each: its value, then its gradient.
+
+
+def _extended(rows: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    """Values and gradients, carried in a straight line to `offset`."""
+    moved = rows.copy()
+    moved[..., 0] += rows[..., 1:] @ offset
+    return moved
+
+
 class SampledSum:
     precision = 1e-13
 
     def __init__(self, sample: Sample, lists: Lists) -> None:
         self.sample, self.lists = sample, lists
-        self._spread: dict[bytes, np.ndarray] = {}
+        self._passes: dict[bytes, _Pass] = {}
+        self._anchor: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+
+    @property
+    def is_anchored(self) -> bool:
+        return self._anchor is not None
+
+    def anchor(self, theta: np.ndarray, value: float, gradient: np.ndarray) -> None:
+        """Use the sample only for the change from `theta`, where these are known exactly."""
+        total, replicates = self._pass(theta)
+        missed = np.append(value - total.value, gradient - total.gradient)
+        self._anchor = theta, missed, replicates
 
     def moments(self, theta: np.ndarray) -> Moments:
-        def job(start: int) -> list[Moments]:
-            draws = self.sample.untied(start, self.lists.size)
-            return [self.lists.block(theta, pairs)[0] for pairs in draws]
-
-        totals = [zero_moments(len(theta))] * self.sample.replicates
-        for part in runtime.in_parallel(job, runs(self.sample.ends, self.lists.size)):
-            totals = add(totals, part)
-        self._spread[theta.tobytes()] = np.array([[t.value, *t.gradient] for t in totals])
-        total = self.lists.moments(theta, self.sample.tied)
-        for replicate in totals:
-            total = add(total, replicate)
-        return total
+        total = self._pass(theta).total
+        if self._anchor is None:
+            return total
+        value, *gradient = _extended(self._anchor[1], theta - self._anchor[0])
+        return total._replace(value=total.value + value, gradient=total.gradient + gradient)
 
     def value(self, theta: np.ndarray) -> float:
         return float(self.moments(theta).value)
 
     def errors(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
-        """The standard error of the value and covariance of the gradient that `moments` gave."""
+        """The standard error of the value, and the covariance of the gradient."""
         if self.sample.is_complete:
             return 0.0, np.zeros((len(theta),) * 2)
-        cov = np.cov(self._spread[theta.tobytes()].T) * self.sample.replicates
+        replicates = self._pass(theta).replicates
+        if self._anchor is not None:
+            replicates = replicates - _extended(self._anchor[2], theta - self._anchor[0])
+        cov = np.cov(replicates.T) * self.sample.replicates
         return float(np.sqrt(cov[0, 0])), cov[1:, 1:]
+
+    def _pass(self, theta: np.ndarray) -> _Pass:
+        def job(start: int) -> list[Moments]:
+            draws = self.sample.untied(start, self.lists.size)
+            return [self.lists.block(theta, pairs)[0] for pairs in draws]
+
+        key = theta.tobytes()
+        if key not in self._passes:
+            parts = [zero_moments(len(theta))] * self.sample.replicates
+            for run in runtime.in_parallel(job, runs(self.sample.ends, self.lists.size)):
+                parts = add(parts, run)
+            total = reduce(add, parts, self.lists.moments(theta, self.sample.tied))
+            self._passes = dict(list(self._passes.items())[-4:])
+            self._passes[key] = _Pass(total, np.array([[p.value, *p.gradient] for p in parts]))
+        return self._passes[key]
 
     def node_products(self, theta: np.ndarray) -> np.ndarray:
         """Σ g gᵀ over nodes, where g sums the scores of a node's pairs.

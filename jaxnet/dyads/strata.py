@@ -29,6 +29,11 @@ def stratify(envelope: Envelope, most: int, enough: float) -> list[Strata]:
     layers = [_bounded(envelope, layer, root, root) for layer in envelope.layers]
     while True:
         slacks = [_slack(layer, s) for layer, s in zip(envelope.layers, layers, strict=True)]
+        if not envelope.certain:
+            ties = [strata.area * strata.low for strata in layers]
+            total = sum(own.sum() for own in ties)
+            for slack, strata, own in zip(slacks, layers, ties, strict=True):
+                slack *= rarity(strata.high, own, total)
         everywhere = np.concatenate(slacks)
         count, mean = len(everywhere), everywhere.mean()
         if count >= 0.9 * most or mean <= enough:
@@ -42,6 +47,16 @@ def stratify(envelope: Envelope, most: int, enough: float) -> list[Strata]:
                 halves = _bounded(envelope, layer, *_halved(layer, layers[k].take(chosen)))
                 kept = layers[k].take(~chosen)
                 layers[k] = Strata(*map(np.concatenate, zip(kept, halves, strict=True)))
+
+
+def rarity(high: np.ndarray, ties: np.ndarray, total: float) -> np.ndarray:
+    """Extra weight, in a sample, for a layer's strata at the levels of p that have few ties.
+
+    A coefficient can rest on those alone, as α does on the few close pairs in different countries.
+    """
+    level = np.minimum(-np.log(high + 1e-300), 63).astype(int)
+    share = np.bincount(level, ties, 1)[level] / (total + 1e-300)
+    return np.sqrt(0.01 / np.clip(share, 1e-6, 0.01))
 
 
 def _bounded(envelope: Envelope, layer: Layer, a: np.ndarray, b: np.ndarray) -> Strata:

@@ -23,11 +23,12 @@ from jaxnet.progress import report
 MOST_COEFFICIENTS = 1_000
 TARGET_ERROR = 0.1  # Monte Carlo error, in standard errors.
 
+_START_ERROR = 0.35  # Enough where an exact pass comes next.
 _MOST_DRAWS_A_TIE = 2_000
 _MOST_PASSES = 300
-# In multiples of the device's quick number of pairs: the most that one exact value is worth, and
+# In multiples of the device's quick number of pairs: the most that one exact pass is worth, and
 # the most that method="exact" takes on.
-_AFFORDABLE = 400
+_AFFORDABLE = 200
 _FEASIBLE = 5_000
 
 
@@ -84,7 +85,7 @@ def estimate(
         # An exact fit samples only to find a start, and must not depend on the seed.
         ladder = Ladder(exact, starts, prior, 0 if method == "exact" else seed)
         ladder.search(optimizer)
-        top = _by_sample(ladder, method, regression.to_coef) or _exactly(ladder, dtype)
+        top = _by_sample(ladder, method, regression.to_coef, dtype) or _exactly(ladder, dtype)
         result = _estimate_at(top, starts[0], regression.to_coef)
         if result.converged and result.loglik_error and _cost(exact) <= _AFFORDABLE:
             theta = regression.theta(result.coef)
@@ -122,7 +123,7 @@ def _choose(method: str, exact: ExactSum, theta: np.ndarray) -> str:
     return "exact" if method == "auto" and is_quick else method
 
 
-def _by_sample(ladder: Ladder, method: str, to_coef: np.ndarray) -> _Top | None:
+def _by_sample(ladder: Ladder, method: str, to_coef: np.ndarray, dtype: Any) -> _Top | None:
     """The top of a sample that is good enough, or None once the exact sum is the next step."""
     exact, ties = ladder.exact, ladder.exact.observed.tied.size
     if method == "exact" and not exact.tiled:
@@ -133,19 +134,40 @@ def _by_sample(ladder: Ladder, method: str, to_coef: np.ndarray) -> _Top | None:
     size = 2.0**19 if ties < 2**15 else 2.0**20
     while True:
         total = ladder.rung(size)
+        error, is_sharp = _relative_error(total, ladder.peaks[0], to_coef), _is_sharp(ladder)
+        anchor = method == "auto" and is_sharp and _cost(exact) <= _AFFORDABLE
         # The error is itself measured with an error of 18%, so aim below the target.
-        excess = _relative_error(total, ladder.peaks[0], to_coef) / (0.75 * TARGET_ERROR)
-        if ladder.thinning == 1 and (excess <= 1 or size >= most):
+        aim = _START_ERROR if anchor or method == "exact" else 0.75 * TARGET_ERROR
+        # A weak direction rests on a few dyads, which a small sample can miss without a sign.
+        least = 4 * ties if is_sharp else min(32 * ties, 2**23)
+        if ladder.thinning == 1 and size >= least and (error <= aim or size >= most):
             if method == "exact":
                 return None
-            top = _highest(total, ladder.peaks, ladder.prior, 1e-2, _MOST_PASSES)
-            excess = _relative_error(total, top.point, to_coef) / (0.75 * TARGET_ERROR)
-            if 0.75 * excess <= 1 or size >= most or not top.converged:
+            peaks = _anchored(total, ladder, dtype) if anchor else ladder.peaks
+            top = _highest(total, peaks, ladder.prior, 1e-2, _MOST_PASSES)
+            error = _relative_error(total, top.point, to_coef)
+            if error <= TARGET_ERROR or size >= most or not top.converged:
                 return top
-        needed = max(1.3 * excess**2 * total.sample.size, 1.5 * size, 4 * ties)
-        size = min(needed, 16 * size, most)
+        # Strata get finer as the sample grows, so its error falls faster than a random sample's.
+        needed = 1.2 * (error / aim) ** 1.8 * total.sample.size
+        size = min(max(needed, 1.5 * size, least, 4 * ties), 16 * size, most)
         if size > worthwhile:
             return None
+
+
+def _is_sharp(ladder: Ladder) -> bool:
+    """Whether there is one clear peak. Along a ridge, float32 would hide the curvature."""
+    curvatures = np.linalg.eigvalsh(ladder.prior.precision - ladder.peaks[0].moments.hessian)
+    return len(ladder.peaks) == 1 and curvatures[0] > max(2e-5 * curvatures[-1], 2)
+
+
+def _anchored(total: SampledSum, ladder: Ladder, dtype: Any) -> list[Point]:
+    """One exact gradient leaves the sample only the small way from there to the peak."""
+    theta = ladder.peaks[0].theta
+    ladder.exact.dtype = dtype or np.float32
+    total.anchor(theta, *ladder.exact.value_and_gradient(theta))
+    start = evaluate(total, theta, ladder.prior)
+    return [evaluate(total, theta + start.step(1), ladder.prior)]
 
 
 def _relative_error(total: SampledSum, point: Point, to_coef: np.ndarray) -> float:
@@ -158,10 +180,8 @@ def _relative_error(total: SampledSum, point: Point, to_coef: np.ndarray) -> flo
 
 def _exactly(ladder: Ladder, dtype: Any) -> _Top:
     exact, prior = ladder.exact, ladder.prior
-    curvatures = np.linalg.eigvalsh(prior.precision - ladder.peaks[0].moments.hessian)
-    # Rounding in float32 would hide the curvature along a ridge, or near a boundary.
-    is_sharp = exact.tiled and curvatures[0] > max(2e-5 * curvatures[-1], 1)
-    for exact.dtype in [dtype] if dtype else [np.float32] * int(is_sharp) + [np.float64]:
+    quick_first = [np.float32] if exact.tiled and _is_sharp(ladder) else []
+    for exact.dtype in [dtype] if dtype else [*quick_first, np.float64]:
         starts = [evaluate(exact, theta, prior) for theta in ladder.next_starts()]
         passes = 8 if exact.precision > 1e-9 and not dtype else _MOST_PASSES
         top = _highest(exact, starts, prior, 1e-2 if exact.tiled else 1e-6, passes)
@@ -194,6 +214,7 @@ def _estimate_at(top: _Top, centre: np.ndarray, to_coef: np.ndarray) -> Estimate
     loglik_error, noise, draws = 0.0, np.zeros_like(inverse), 0
     if isinstance(total, SampledSum):
         (loglik_error, noise), draws = total.errors(point.theta), total.sample.size
+        loglik_error *= not (total.is_anchored and loglik_error < 0.05)  # As small as rounding.
     cov, robust, noise = (
         to_coef @ m @ to_coef.T for m in (inverse, robust, inverse @ noise @ inverse)
     )

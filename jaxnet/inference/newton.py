@@ -66,6 +66,14 @@ class Point:
             damping = 1.5 * damping + curvatures[0] / 8
         return step
 
+    def back_to_ridge(self) -> np.ndarray | None:
+        """A step in the stiff directions alone, if their gradient hides the curvature of a weak one."""
+        curvatures, axes = np.abs(self.spectrum[0]), self.spectrum[1]
+        slopes, steepest = self.gradient @ axes, np.abs(self.gradient).max()
+        step = slopes / (curvatures + steepest + self.tolerance)
+        hidden = steepest > max(50 * curvatures.min(), self.tolerance)
+        return axes @ step if hidden and np.abs(step).max() < 0.1 else None
+
     def gain(self, step: np.ndarray) -> float:
         return float(self.gradient @ step - step @ self.information @ step / 2)
 
@@ -89,23 +97,37 @@ def evaluate(total: Surface, theta: np.ndarray, penalty: Penalty) -> Point:
 def climb(
     total: Surface, point: Point, gain: float, passes: int, rough: bool = False
 ) -> tuple[Point, bool]:
-    """The last point reached in up to `passes` evaluations, and whether it is at the top.
+    """The last point reached in up to `passes` steps, and whether it is at the top.
 
     A `rough` climb is only a start for another, and does not wait for the Hessian to settle.
     """
-    radius, stride = 2.0, 1.0
-    for done in range(passes + 1):
-        if point.value == -np.inf:
+
+    def is_done(point: Point) -> bool:
+        near = rough and point.spectrum[0][0] > 0 and point.gain(point.step()) < gain
+        return near or point.is_level or point.is_near_peak(gain)
+
+    def corrected(point: Point, to_beat: float) -> Point:
+        """A straight step leaves a curved ridge. Judge it only once it is back on top."""
+        for _ in range(3):
+            if point.value == -np.inf or is_done(point) or (step := point.back_to_ridge()) is None:
+                break
+            if point.value + 2 * point.gain(step) < to_beat:
+                break
+            trial = evaluate(total, point.theta + step, point.penalty)
+            if trial.value < point.value - noise:
+                break
+            point = trial
+        return point
+
+    if point.value == -np.inf:
+        return point, False
+    radius, stride, noise = 2.0, 1.0, total.precision * (abs(point.value) + 1)
+    for _ in range(passes):
+        if is_done(point) or radius < 1e-9:
             break
-        if point.is_level or point.is_near_peak(gain):
-            return point, True
-        if rough and point.spectrum[0][0] > 0 and point.gain(point.step()) < gain:
-            return point, True
-        if done == passes or radius < 1e-9:
-            break
-        step, expected = point.step(radius, stride), point.gain(point.step(radius))
-        trial = evaluate(total, point.theta + step, point.penalty)
         noise = total.precision * (abs(point.value) + 1)
+        step, expected = point.step(radius, stride), point.gain(point.step(radius))
+        trial = corrected(evaluate(total, point.theta + step, point.penalty), point.value - noise)
         gained = trial.value - point.value
         if gained < -noise:
             radius, stride = np.abs(step).max() / 3, 1.0
@@ -116,4 +138,4 @@ def climb(
             radius = min(max(radius, 2 * np.abs(step).max()), 8)
         elif ratio < 0.25:
             radius = np.abs(step).max() / 2
-    return point, False
+    return point, is_done(point)
