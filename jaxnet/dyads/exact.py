@@ -71,8 +71,14 @@ class ExactSum:
         tiles = self._over_tiles(_tile_values, theta, runtime.sizes().tile) if self.tiled else 0
         return float(self.lists.moments(theta, self.listed).value + tiles)
 
-    def node_scores(self, theta: np.ndarray) -> np.ndarray:
-        """For each node, the sum of the scores of its pairs."""
+    def value_and_gradient(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        listed = self.lists.moments(theta, self.listed)[:2]
+        if not self.tiled:
+            return listed
+        return add(listed, self._over_tiles(_tile_gradients, theta, runtime.sizes().tile))
+
+    def node_products(self, theta: np.ndarray) -> np.ndarray:
+        """Σ g gᵀ over nodes, where g sums the scores of a node's pairs."""
         n, tied, first = self.observed.n, self.observed.tied, self.groups.first
         untied = self.lists.node_scores(theta, self._untied, n)
         if self.tiled:
@@ -81,7 +87,8 @@ class ExactSum:
             assert self._tile_scores is not None
             untied[first] += self._tile_scores[1].reshape(-1, len(theta))[: len(first)]
         corrections = Pairs.joined([tied, Pairs.of(tied.i, tied.j, -1)])
-        return self.groups.spread(untied) + self.lists.node_scores(theta, corrections, n)
+        scores = self.groups.spread(untied) + self.lists.node_scores(theta, corrections, n)
+        return scores.T @ scores
 
     def _over_tiles(self, kernel: Callable[..., Any], theta: np.ndarray, side: int) -> Any:
         tiling = Tiling.of(self.groups.first, self.groups.sizes, side)
@@ -104,6 +111,12 @@ class ExactSum:
 @runtime.compiled
 def _tile_values(model: DyadModel, theta: Array, tiling: Tiling, start: int, stop: int) -> Array:
     return compensated_sum(lambda k: tile_value(model, theta, tiling, k), start, stop)
+
+
+@runtime.compiled
+def _tile_gradients(model: DyadModel, theta: Array, tiling: Tiling, start: int, stop: int) -> Any:
+    differentiated = jax.value_and_grad(tile_value, argnums=1)
+    return compensated_sum(lambda k: differentiated(model, theta, tiling, k), start, stop)
 
 
 @runtime.compiled
