@@ -6,7 +6,6 @@ import numpy as np
 
 from jaxnet.inference.diagnostics import autocorrelation_time
 from jaxnet.models.ergm.chains.chains import Chains
-from jaxnet.models.ergm.pool import Pool
 from jaxnet.network.network import Network
 from jaxnet.progress import log
 
@@ -15,12 +14,6 @@ CHEAP = 2e6  # This many proposals cost next to nothing, so small networks get s
 _LEAST_DRAWS = 4 * DRAWS_A_TIME
 _MOST_VALUES = 2**23
 _MOST_SWEEPS_TO_SETTLE = 20_000
-
-
-def guard(pool: Pool) -> float:
-    """So many ties that a chain which reaches them has left the observed network for good."""
-    seen = 1 - pool.n_unobserved / pool.n_dyads
-    return 4 * pool.net.n_edges / seen + 200
 
 
 def sweep(net: Network, ties: float | None = None) -> float:

@@ -6,6 +6,7 @@ import pandas as pd
 from jaxnet.errors import some
 from jaxnet.models.ergm.fitting.problem import Outcome, Problem
 from jaxnet.models.ergm.fitting.sample import Sample
+from jaxnet.models.ergm.terms.catalogue import MOST_DECAY
 
 _MOST_KEPT_DRAWS = 4_096
 _MOST_SHOWN = 20
@@ -18,7 +19,7 @@ _CURES = {
     ("kstar", "twopath", "altkstar"): "gwdegree(0.5, fixed=TRUE), which discounts large degrees",
     ("istar", "ostar", "m2star"): "gwidegree(0.5, fixed=TRUE) or gwodegree(0.5, fixed=TRUE)",
     ("cycle4", "dsp", "nsp"): "gwdsp(0.25, fixed=TRUE), which discounts further two-paths",
-    ("gw",): "the same term at another fixed decay, or add gwdegree or gwdsp to balance it",
+    ("gw",): "the same term at a smaller fixed decay",
 }
 
 
@@ -31,10 +32,10 @@ def differences(sample: Sample) -> np.ndarray:
 
 
 def degenerate(
-    problem: Problem, last: Sample | None, collapses: list[tuple[np.ndarray, np.ndarray]]
+    problem: Problem, last: Sample | None, collapse: tuple[np.ndarray, np.ndarray]
 ) -> Outcome:
-    """`collapses` has coefficients at which the chains ran away, and how far they went."""
-    spec, (coef, gains) = problem.spec, collapses[-1]
+    """`collapse` has coefficients at which the chains ran away, and how far they went."""
+    spec, (coef, gains) = problem.spec, collapse
     slopes = spec.parameters.jacobian(coef)
     observed, gained = problem.observed @ slopes, gains @ slopes
     # The culprit is the dyad-dependent term whose gain did most to make that network likely.
@@ -56,33 +57,40 @@ def degenerate(
     return _failed(problem, coef, last, (note, _table(problem, columns)), degenerate=True)
 
 
-def flat_direction(sample: Sample, metric: np.ndarray) -> np.ndarray | None:
-    """A combination of statistics that stays at its observed value, if there is one.
+def dead_end(problem: Problem, sample: Sample, metric: np.ndarray) -> str | None:
+    """Why the search cannot end from here, if that is so.
 
     `metric` is the information that each direction would have if the chains moved freely.
     """
+    spec, coef = problem.spec, sample.coef
+    for k in np.flatnonzero(
+        spec.is_decay & ~spec.is_offset & ((coef < -0.5) | (coef > MOST_DECAY))
+    ):
+        return (
+            f"The decay of {spec.piece_of[k].text} runs to its limit, so the data do not determine "
+            "it. Fix it, as in gwesp(0.25, fixed=TRUE), or remove the term."
+        )
     root = np.linalg.inv(np.linalg.cholesky(metric)).T
     shares, axes = np.linalg.eigh(root.T @ sample.spread @ root)
     direction = root @ axes[:, 0]
-    return direction if shares[0] < 0.01 and abs(direction @ sample.gradient) < 0.1 else None
+    if shares[0] > 0.01 or abs(direction @ sample.gradient) > 0.1:
+        return None
+    loadings = np.abs(sample.space.basis @ direction)
+    names = [spec.names[k] for k in np.flatnonzero(loadings > 0.1 * loadings.max())]
+    return (
+        f"There may be no finite estimate of {some(names)}: simulated networks hardly vary in a "
+        "combination of those statistics, as when the observed value is the most extreme possible. "
+        "Remove one of the terms, or give prior=jn.Normal(0, 3)."
+    )
 
 
 def unfinished(problem: Problem, last: Sample, metric: np.ndarray, proposals: int) -> Outcome:
     spec, drawn = problem.spec, differences(last)
-    if (direction := flat_direction(last, metric)) is not None:
-        loadings = np.abs(last.space.basis @ direction)
-        names = [spec.names[k] for k in np.flatnonzero(loadings > 0.1 * loadings.max())]
-        note = (
-            f"There may be no finite estimate of {some(names)}: simulated networks hardly vary in "
-            "a combination of those statistics, as when the observed value is the most extreme "
-            "possible. Remove one of the terms, or give prior=jn.Normal(0, 3)."
-        )
-    else:
-        note = (
-            f"No estimate after {proposals:,} proposals: the chains mix too slowly, as they do "
-            "near degeneracy. Try fewer dyad-dependent terms, a smaller fixed decay, or covariates "
-            "that explain more of the ties."
-        )
+    note = dead_end(problem, last, metric) or (
+        f"No estimate after {proposals:,} proposals: the chains mix too slowly, as they do near "
+        "degeneracy. Try fewer dyad-dependent terms, a smaller fixed decay, or covariates that "
+        "explain more of the ties."
+    )
     observed = problem.observed @ spec.parameters.jacobian(last.coef)
     simulated, sd = observed + drawn.mean(axis=(0, 1)), drawn.std(axis=(0, 1))
     columns = {"coefficient": last.coef, "observed": observed, "simulated": simulated, "sd": sd}

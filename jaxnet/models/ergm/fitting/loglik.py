@@ -22,7 +22,7 @@ from jaxnet.models.ergm.independent import Logit
 from jaxnet.models.ergm.parameters import FORBIDDING
 from jaxnet.progress import report
 
-TARGET_ERROR = 0.3
+TARGET_ERROR = 0.25
 LEAST_ERROR = 0.01
 # The work for a given error grows with the square of the network's size, so it stops at the
 # larger of these.

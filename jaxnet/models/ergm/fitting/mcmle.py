@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from jaxnet.models.ergm.chains.chains import Runaway
-from jaxnet.models.ergm.chains.sampling import CHEAP, Run, guard, sweep
+from jaxnet.models.ergm.chains.sampling import CHEAP, Run, sweep
 from jaxnet.models.ergm.fitting import failure
 from jaxnet.models.ergm.fitting.problem import Outcome, Problem
 from jaxnet.models.ergm.fitting.pseudo import Logistic
@@ -19,10 +19,10 @@ from jaxnet.models.ergm.fitting.start import start_of
 from jaxnet.models.ergm.rows import weighted_gram
 from jaxnet.progress import report
 
-TARGET_ERROR = 0.05  # Monte Carlo error, in standard errors.
+TARGET_ERROR = 0.04  # Monte Carlo error, in standard errors.
 MOST_ITERATIONS = 60
 _MOST_COLLAPSES = 6
-_MOST_FLAT = 4
+_MOST_STUCK = 4
 _LEAST_EFFICIENCY = 0.4
 
 
@@ -33,9 +33,9 @@ class Fitter:
         self.problem, spec = problem, problem.spec
         self.start = start = start_of(problem)
         self.space, self.prior = start.space, start.space.penalty(problem.prior)
-        self.chains = [problem.chains(start.coef, most_ties=guard(spec.pool))]
+        self.chains = [problem.chains(start.coef)]
         if spec.pool.n_unobserved:
-            self.chains.append(problem.chains(start.coef, True, most_ties=guard(spec.pool)))
+            self.chains.append(problem.chains(start.coef, True))
         self.times = [4 * sweep(spec.net)] * len(self.chains)
         each = Logistic.of(problem.rows, spec.parameters.natural(start.coef))
         self.local = weighted_gram(problem.rows.x, problem.rows.weight * each.variance)
@@ -43,29 +43,24 @@ class Fitter:
         cost = 1 + spec.net.n_edges / spec.net.n_nodes / 2
         self.budget = max(1e9 / cost, 5_000 * sweep(spec.net))
         self.runs: list[Run] = []
+        self.collapses: list[tuple[np.ndarray, np.ndarray]] = []
 
     def run(self) -> Outcome:
         free, safe = (self.space.free(coef) for coef in (self.start.coef, self.start.safe))
         last: Sample | None = None
-        radius, collapses, flat = 0.0, [], 0
+        radius, stuck = 0.0, 0
         for iteration in range(1, MOST_ITERATIONS + 1):
             report(f"Simulating, iteration {iteration}")
-            try:
-                sample = self.sample_at(free)
-                if not self.is_worse(sample, last):
-                    sample, peak = self.refined(sample)
-                    if peak is not None:
-                        return self.outcome(peak, iteration)
-                gains = self.runs[0].mean
-                rejected, collapsed = self.is_worse(sample, last), self.distance(sample) > 10
-            except Runaway as runaway:
-                gains, rejected, collapsed = runaway.gains, True, True
-            if rejected:
-                collapses += [(self.space.coef(free), gains)] * collapsed
-                if len(collapses) >= _MOST_COLLAPSES:
-                    return failure.degenerate(self.problem, last, collapses)
+            sample, peak = self.attempt(free, last)
+            if peak is not None:
+                return self.outcome(peak, iteration)
+            if sample is None:
                 for chains in self.chains:
                     chains.position = chains.start
+                # A small network is cheap to try again, and can collapse by bad luck.
+                patience = 1 if self.chains[0].proposals > 10 * CHEAP else 3
+                if len(self.collapses) >= patience * _MOST_COLLAPSES:
+                    break
                 if last is None:
                     free = (free + safe) / 2
                     continue
@@ -76,15 +71,26 @@ class Fitter:
                 elif sample.gradient @ (free - last.at) > 0:
                     radius = max(radius, 2 * self.length(last, free - last.at))
                 last = sample
-                flat = (
-                    flat + 1 if failure.flat_direction(last, self.metric(last)) is not None else 0
-                )
-            if self.chains[0].proposals > self.budget or flat >= _MOST_FLAT:
+                stuck = stuck + 1 if failure.dead_end(self.problem, last, self.metric(last)) else 0
+            if self.chains[0].proposals > self.budget or stuck >= _MOST_STUCK:
                 break
             free = last.at + self.step(last, radius)
-        if last is None or (collapses and flat < _MOST_FLAT):
-            return failure.degenerate(self.problem, last, collapses)
+        if last is None or (len(self.collapses) >= _MOST_COLLAPSES // 2 and not stuck):
+            return failure.degenerate(self.problem, last, self.collapses[-1])
         return failure.unfinished(self.problem, last, self.metric(last), self.chains[0].proposals)
+
+    def attempt(self, free: np.ndarray, last: Sample | None) -> tuple[Sample | None, Sample | None]:
+        """The sample at `free`, unless it is clearly worse than `last`, and any maximum near it."""
+        try:
+            sample = self.sample_at(free)
+            # The change in the log-likelihood, by the trapezoid rule along the step.
+            if last is None or (sample.gradient + last.gradient) @ (free - last.at) / 2 > -1:
+                return self.refined(sample)
+            if self.distance(sample) > 10:
+                raise Runaway(self.runs[0].mean)
+        except Runaway as runaway:
+            self.collapses.append((self.space.coef(free), runaway.gains))
+        return None, None
 
     def sample_at(self, free: np.ndarray) -> Sample:
         parameters, coef = self.problem.spec.parameters, self.space.coef(free)
@@ -95,6 +101,8 @@ class Fitter:
     def extended(self, free: np.ndarray, effective: float) -> Sample:
         for run in self.runs:
             run.extend(effective)
+        if self.problem.is_far(self.problem.spec.net.n_edges + self.runs[0].mean[0]):
+            raise Runaway(self.runs[0].mean)
         simulated, imputed = self.runs[0].draws, self.runs[1].draws if self.runs[1:] else None
         parameters = self.problem.spec.parameters
         sample = Sample(parameters, self.space, self.prior, simulated, imputed, free, free)
@@ -132,13 +140,6 @@ class Fitter:
             if tame and self.length(sample, step) <= radius:
                 return step
             damping *= 1.3
-
-    def is_worse(self, sample: Sample, last: Sample | None) -> bool:
-        """Whether the likelihood clearly fell, by the trapezoid rule along the step."""
-        if last is None:
-            ties = self.problem.spec.net.n_edges
-            return self.runs[0].mean[0] < -0.75 * ties and self.distance(sample) > 10
-        return (sample.gradient + last.gradient) @ (sample.at - last.at) / 2 < -1
 
     def refined(self, sample: Sample) -> tuple[Sample, Sample | None]:
         """Extend the run while it seems near the maximum. Also gives the maximum, if found."""

@@ -7,7 +7,7 @@ import numpy as np
 from jaxnet.inference import uncertainty
 from jaxnet.inference.newton import Point
 from jaxnet.models.ergm.chains.chains import Runaway
-from jaxnet.models.ergm.chains.sampling import guard, networks_from
+from jaxnet.models.ergm.chains.sampling import networks_from
 from jaxnet.models.ergm.fitting.problem import Outcome, Problem
 from jaxnet.models.ergm.fitting.pseudo import Peak, Pseudo
 from jaxnet.models.ergm.rows import rows_of, weighted_gram
@@ -88,7 +88,7 @@ def _over_simulations(problem: Problem, pseudo: Pseudo, peak: Peak) -> np.ndarra
     spec, net, free = problem.spec, problem.spec.net, peak.point.theta
     eta = spec.parameters.natural(peak.coef)
     scores, information = [], []
-    chains = problem.chains(peak.coef, most_ties=guard(spec.pool))
+    chains = problem.chains(peak.coef)
     for simulated in networks_from(chains, eta, _SIMULATIONS):
         seen = simulated.observing(net.missing, net.is_ego)
         moments = replace(pseudo, rows=rows_of(spec, seen, eta, problem.key())).moments(free)

@@ -10,7 +10,7 @@ import numpy as np
 from jaxnet.errors import ModelError
 from jaxnet.inference.priors import Penalty, penalty_of
 from jaxnet.models.ergm.chains.chains import Chains
-from jaxnet.models.ergm.fitting.pseudo import Peak, Pseudo, maximise
+from jaxnet.models.ergm.fitting.pseudo import Logistic, Peak, Pseudo, maximise
 from jaxnet.models.ergm.parameters import Subspace
 from jaxnet.models.ergm.rows import Rows, rows_of, weighted_gram
 from jaxnet.models.ergm.specification import Specification
@@ -90,6 +90,21 @@ class Problem:
         space = self.space.moving(~spec.is_dependent)
         return maximise(self.pseudo(space, independent=True), self.prior, start)
 
+    @cached_property
+    def plausible_ties(self) -> tuple[float, float]:
+        """From the observed number of ties to what the independent terms alone would give."""
+        pool, eta = self.spec.pool, self.spec.parameters.natural(self.independent.coef)
+        eta[self.spec.changes.design.width :] = 0
+        residual = self.rows.weight @ Logistic.of(self.rows, eta).residual
+        ties = pool.net.n_edges - np.array([max(residual, 0), min(residual, 0)])
+        return ties[0], ties[1] * pool.n_dyads / (pool.n_dyads - pool.n_unobserved)
+
+    def is_far(self, ties: float) -> bool:
+        """Whether the odds of a tie are out of that range by a factor of 2.5."""
+        counts = np.array([ties, *self.plausible_ties]).clip(0, self.spec.pool.n_dyads)
+        odds, least, most = (counts + 1) / (self.spec.pool.n_dyads - counts + 1)
+        return not least / 2.5 < odds < 2.5 * most
+
     def mple(self, space: Subspace, prior: Penalty, start: np.ndarray) -> Peak:
         if self.spec.is_decay.any():
             # A decay means nothing while its coefficient is 0, so it is freed second.
@@ -97,9 +112,12 @@ class Problem:
             start = maximise(held, prior, start).coef
         return maximise(self.pseudo(space), prior, start)
 
-    def chains(self, coef: np.ndarray, only_unobserved: bool = False, **options: Any) -> Chains:
+    def chains(self, coef: np.ndarray, only_unobserved: bool = False) -> Chains:
+        """They raise `Runaway` once they have so many ties that they will not come back."""
         moves = self.spec.moves(self.spec.parameters.natural(coef), only_unobserved)
-        return Chains(moves, self.spec.net, self.key(), self.driver, **options)
+        return Chains(
+            moves, self.spec.net, self.key(), self.driver, 4 * self.plausible_ties[1] + 200
+        )
 
     def require_distinct_terms(self) -> None:
         """Refuse a dyad-dependent term that repeats others, in this network and in ones like it."""
