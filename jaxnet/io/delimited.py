@@ -73,6 +73,8 @@ def _first_row(
     for number, line in enumerate(lines):
         if line.strip(_SEPARATORS) and not line.startswith(_COMMENTS):
             separator = next((s for s in _SEPARATORS if len(_split(line, s)) > 1), ",")
+            if separator == "\t" and "".join(line.split()).isdigit():
+                separator = " "  # Bare lists of numbers mix tabs and spaces.
             return number, separator, _split(line, separator)
     raise InputError(f"{path} is empty: it has no header and no rows.")
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from jaxnet.errors import InputError, alternatives, some
 from jaxnet.network.network import Network
+from jaxnet.network.numbers import ADVICE, as_numbers
 
 MOST_NODES_TO_DENSIFY = 15_000
 
@@ -36,12 +37,12 @@ def complete(net: Network, name: str, user: str) -> pd.Series:
 def numeric(net: Network, name: str, user: str) -> np.ndarray:
     """A column of finite numbers."""
     values = complete(net, name, user)
-    numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
-    if (bad := ~np.isfinite(numbers)).any():
+    numbers, bad = as_numbers(values)
+    bad = bad if bad.size else np.flatnonzero(np.isinf(numbers))
+    if bad.size:
         raise InputError(
             f"{user}: column {name!r} must hold finite numbers, but node "
-            f"{some(values.index[bad][:1])} has {some(values[bad].iloc[:1])}. "
-            "Write numbers as 1234.5, with no unit or thousands separator."
+            f"{some(values.index[bad[:1]])} has {some(values.iloc[bad[:1]])}. {ADVICE}"
         )
     return numbers
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from jaxnet.errors import InputError
 from jaxnet.network.ids import as_index, find_column, locate, node_table, pair_ends
+from jaxnet.network.numbers import ADVICE, as_numbers
 from jaxnet.network.ties import Ties, simple_ties
 
 
@@ -31,14 +32,13 @@ def _weights(pairs: Any, where: str) -> np.ndarray | None:
     column = find_column("weight", pairs.columns) if isinstance(pairs, pd.DataFrame) else None
     if column is None:
         return None
-    values = pd.to_numeric(pairs[column], errors="coerce")
-    if (unreadable := values.isna() & pairs[column].notna()).any():
-        row = np.flatnonzero(unreadable)[0]
+    weights, bad = as_numbers(pairs[column])
+    if bad.size:
         raise InputError(
-            f"Row {row + 1} of {where}: the weight {pairs[column].iloc[row]!r} is not plainly a "
-            "number. Write numbers as 1234.5, with no unit or thousands separator."
+            f"Row {bad[0] + 1} of {where}: the weight {pairs[column].iloc[bad[0]]!r} is not "
+            f"plainly a number. {ADVICE}"
         )
-    return values.to_numpy(float, na_value=np.nan)
+    return weights
 
 
 def square_matrix(matrix: Any, ids: pd.Index, where: str) -> Any:

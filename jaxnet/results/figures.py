@@ -3,6 +3,8 @@
 import sys
 from typing import Any
 
+from jaxnet.results.summary import printable
+
 
 def new_figure(width: float, height: float) -> Any:
     """A figure that shows in a notebook, or with `plt.show()` if pyplot is in use."""
@@ -17,7 +19,7 @@ def new_figure(width: float, height: float) -> Any:
 
 def plain(label: object) -> str:
     """A user's label as text that Matplotlib neither typesets as maths nor hides from a legend."""
-    text = str(label).replace("$", r"\$")
+    text = printable(label).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
 
 

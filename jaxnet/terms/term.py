@@ -78,7 +78,7 @@ class Context:
         values, *others = (complete(self.net, name, self.text) for name in names)
         if others:
             values = values.map(label).astype(str)
-            values = values.str.cat([o.map(label).astype(str).tolist() for o in others], sep=".")
+            values = values.str.cat([other.map(label).to_numpy(str) for other in others], sep=".")
         try:
             levels = sorted_levels(values.iloc[: self.known])
         except TypeError:

@@ -1,0 +1,144 @@
+import gzip
+
+import pandas as pd
+import pytest
+
+import jaxnet as jn
+from tests.data import ROOT, needs_data, real_network
+
+EDGES = "source,target\na,b\nb,é\n"
+NODES = "id,lat,country\na,1.5,NA\nb,-2.25,US\né,3,US\nd,4,\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(edges, nodes=None, **options):
+        paths = []
+        for name, text in (("edges.csv", edges), ("nodes.csv", nodes)):
+            paths.append(None if text is None else tmp_path / name)
+            if text is not None:
+                paths[-1].write_bytes(text if isinstance(text, bytes) else text.encode())
+        return jn.read(*paths, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda text: text,
+        lambda text: text.rstrip(),
+        lambda text: "\ufeff" + text,
+        lambda text: text.replace("\n", "\r\n"),
+        lambda text: text.replace("\n", "\r"),
+        lambda text: text.replace(",", ";").replace(".", ","),
+        lambda text: text.replace(",", "\t"),
+        lambda text: text.replace(",", " , "),
+        lambda text: text.replace("\n", "\n\n,\n  \n"),
+        lambda text: text.replace("\n", ",,\n"),
+        lambda text: "Friends, 2011\n\n" + text,
+        lambda text: "# a comment\n" + text,
+        lambda text: text.replace("id,lat", "ID,Lat").replace("source,target", "From,To"),
+    ],
+)
+def test_files_as_people_save_them(read, change):
+    net = read(change(EDGES), change(NODES))
+    assert net.edges.to_numpy().tolist() == [["a", "b"], ["b", "é"]]
+    assert net.attribute("lat", "").to_dict() == {"a": 1.5, "b": -2.25, "é": 3, "d": 4}
+    assert net.nodes.country.fillna("?").tolist() == ["NA", "US", "US", "?"]
+
+
+def test_ids_are_kept_as_written(read):
+    net = read("source,target\n007,07\n07,7\n")
+    assert (sorted(net.nodes.index), net.n_edges) == (["007", "07", "7"], 2)
+    assert read("source,target\n7,-8\n").nodes.index.tolist() == [-8, 7]
+    with pytest.raises(jn.InputError, match=r"edges.csv: '007', '07'"):
+        read("source,target\n007,07\n07,7\n", "id\n7\n")
+
+
+def test_repeats_and_loops_are_counted(read, caplog):
+    rows = "source,target\na,b\nb,a\na,b\nb,c\nc,c\n"
+    assert read(rows, directed=False).n_edges == 2
+    assert "1 loop(s); merged 1 repeated row(s); merged 1 reversed row(s)" in caplog.text
+    directed = read(rows, directed=True)
+    assert (directed.n_edges, directed.adjacency().max()) == (3, 1)
+    with pytest.raises(jn.InputError, match="--directed or --undirected"):
+        read(rows)
+
+
+def test_direction_is_inferred_aloud(read, caplog):
+    assert not read("source,target\na,b\nb,a\n").directed
+    assert "undirected, since every pair" in caplog.text
+
+
+def test_a_file_without_a_header_keeps_its_first_tie(read):
+    assert read("# from SNAP\n1  2\n2 3\n").n_edges == 2
+    assert read("a,b\nb,c\n").n_edges == 2
+    assert read("u,v,w\na,b,c\n", source="u", target="w").edges.to_numpy().tolist() == [["a", "c"]]
+
+
+def test_na_is_missing_where_r_wrote_it(read):
+    nodes = (
+        '"","id","sex","age","country"\n"1","a","F",NA,"NA"\n"2","b",NA,3,"US"\n"3","é","M",4,NA\n'
+    )
+    table = read(EDGES, nodes).nodes
+    assert table.isna().to_numpy().tolist() == [[0, 1, 0], [1, 0, 0], [0, 0, 1]]
+    assert read(EDGES, "id,sex\na,F\nb,NA\né,M\n").nodes.sex.isna().sum() == 1
+
+
+@pytest.mark.parametrize(
+    "nodes", ['id,x\na,"1,234"\nb,12\né,5\n', "id;x;y\na;1.234;0,5\nb;12;1\né;5;1\n"]
+)
+def test_a_possible_thousands_separator_is_not_guessed(read, nodes):
+    with pytest.raises(jn.InputError, match=r"node 'a' has '1.234'"):
+        jn.statistics("nodecov('x')", read(EDGES, nodes))
+
+
+@pytest.mark.parametrize(
+    ("edges", "nodes", "message"),
+    [
+        ("", None, "edges.csv is empty"),
+        ("u,v\na,b\n", None, "cannot tell which columns"),
+        ("source,target\na,b,c\n", None, "the row 'a,b,c'"),
+        ("source,target\na,\n", None, "Row 1 of .*edges.csv lacks an id"),
+        ("source,target,weight\na,b,many\n", None, "weight 'many'"),
+        (EDGES.encode("latin-1"), None, "not UTF-8"),
+        (EDGES.encode("utf-16"), None, "not UTF-8"),
+        (EDGES, "name\na\n", "nodes.csv needs a column called 'id'"),
+        (EDGES, "id\na\na\n", "nodes.csv.*repeats the id 'a'"),
+        (EDGES, "id,x,x\na,1,2\n", "two columns called 'x'"),
+    ],
+)
+def test_bad_files_are_named(read, edges, nodes, message):
+    with pytest.raises(jn.InputError, match=message):
+        read(edges, nodes)
+
+
+def test_missing_and_cut_off_files(tmp_path):
+    with pytest.raises(jn.InputError, match="No such file"):
+        jn.read(tmp_path / "absent.csv")
+    (tmp_path / "cut.csv.gz").write_bytes(gzip.compress(EDGES.encode() * 99)[:-12])
+    with pytest.raises(jn.InputError, match="cut.csv.gz"):
+        jn.read(tmp_path / "cut.csv.gz")
+
+
+@pytest.mark.parametrize("name", ["net.csv", "net.tsv.gz"])
+def test_writing_keeps_isolates_direction_and_labels(tmp_path, name):
+    table = pd.DataFrame({"id": ["=1+1", "'=b", "c,d", "e", "f"], "x": [-1.5, 2, 3, 4, 1 / 3]})
+    edges = pd.DataFrame({"source": ["=1+1", "'=b"], "target": ["'=b", "c,d"], "weight": [2, 0.5]})
+    net = jn.Network.from_edges(edges, table, directed=True)
+    jn.write(net, tmp_path / name)
+    back = jn.read(tmp_path / name)
+    assert back.directed
+    pd.testing.assert_frame_equal(back.nodes, net.nodes)
+    pd.testing.assert_frame_equal(back.edges, net.edges)
+    written = pd.read_csv(tmp_path / name, sep=None, engine="python")
+    assert not written.source.str.startswith("=").any()
+
+
+@needs_data
+def test_real_files():
+    net = real_network("brightkite", None)
+    assert (net.n_nodes, net.n_edges, (net.nodes.country == "NA").sum()) == (50_502, 192_965, 2)
+    snap = jn.read(ROOT / "data/raw/CA-GrQc.txt")
+    assert (snap.n_nodes, snap.n_edges, snap.directed) == (5_242, 14_484, False)
