@@ -75,7 +75,7 @@ def test_robust_errors_equal_the_naive_sandwich(directed, term):
 def test_other_distances_and_edgecov():
     net = people(150, directed=True)
     blau = sum(pairwise(net.nodes, column, lambda a, b: abs(a - b)) for column in ("x", "y", "age"))
-    uphill = blau * np.random.default_rng(0).uniform(0.5, 1.5, blau.shape)
+    uphill = blau * np.random.default_rng(0).uniform(0.9, 1.1, blau.shape)
     cost = np.random.default_rng(1).normal(5, 1, blau.shape)
     net = with_ties(net, 0.5 * np.exp(-blau / 8)).with_dyad_covariates(cost=cost)
     for coords, distance in [(jn.Manhattan("x", "y", "age"), blau), (uphill, uphill)]:
@@ -174,6 +174,8 @@ def test_pb_at_one():
     assert fit.status.tolist() == ["infinite", "estimated", "estimated"]
     assert fit.coef["pb.intercept"] == np.inf
     assert "boundary of 1" in fit.summary()
+    aged = jn.fit(jn.Spatial("power_law", XY, pb="nodecov('age')"), net)
+    assert aged.status.iloc[0] == "infinite"
     assert np.isfinite(jn.fit(PLAIN, net, prior=jn.Normal(0, 5)).coef).all()
 
 

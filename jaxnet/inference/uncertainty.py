@@ -44,10 +44,13 @@ def limits(
     found, loadings = np.where(undetermined(flat, to_coef), np.nan, 0), _loadings(flat, to_coef)
     here = value(point.theta) if flat.size else 0
     for k in np.flatnonzero(found):
-        axis = flat @ loadings[k] / np.linalg.norm(loadings[k])
-        moved = axis @ (point.theta - centre)
-        if abs(moved) > _FAR and not value(point.theta - moved * axis) > here - 1e-3:
-            found[k] = np.copysign(np.inf, moved)
+        # An intercept is tried with the covariates at 0, as it is reported, and at their means.
+        for loading in (loadings[k], flat[k]):
+            axis = flat @ loading / max(np.linalg.norm(loading), 1e-3)
+            moved = axis @ (point.theta - centre)
+            if abs(moved) > _FAR and not value(point.theta - moved * axis) > here - 1e-3:
+                found[k] = np.copysign(np.inf, moved)
+                break
     return found
 
 

@@ -1,0 +1,20 @@
+"""Time jaxnet beside its baselines, and print Markdown tables."""
+
+import argparse
+import os
+import platform
+from importlib import import_module, metadata
+
+SUITES = ["spatial"]
+
+parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: all)")
+parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
+args = parser.parse_args()
+if unknown := set(args.suites) - set(SUITES):
+    parser.error(f"unknown suite: {', '.join(unknown)}")
+if args.device == "cpu":
+    os.environ["JAX_PLATFORMS"] = "cpu"
+print(f"{os.cpu_count()} cores, Python {platform.python_version()}, jax {metadata.version('jax')}")
+for suite in args.suites or SUITES:
+    import_module(f"scripts.benchmarks.{suite}").main(args.device)
