@@ -125,7 +125,3 @@ class Covariates:
             )
         starts = np.arange(len(i) + 1) * (len(columns) // max(len(i), 1))
         return csr_array((values.astype(float), columns, starts), (len(i), self.design.width))
-
-    def totals(self, edge_index: np.ndarray) -> np.ndarray:
-        """The statistics of a network with these ties, on the user's scale."""
-        return self.rows(*edge_index.T).sum(axis=0) * self.scale + len(edge_index) * self.shift

@@ -5,7 +5,7 @@ import os
 import platform
 from importlib import import_module, metadata
 
-SUITES = ["spatial"]
+SUITES = ["spatial", "ergm"]
 
 parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: all)")

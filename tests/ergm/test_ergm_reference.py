@@ -1,31 +1,22 @@
 """Against R's ergm and exact enumeration, on the reference networks."""
 
-import json
-import os
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import jaxnet as jn
+from tests.data import real_network, reference
 from tests.ergm import oracle
 
-ROOT = Path(os.environ.get("JAXNET_REFERENCE_DATA", "unset"))
-ANSWERS = ROOT / "reference" / "ergm.json"
-CASES = json.loads(ANSWERS.read_text()) if ANSWERS.exists() else {}
+CASES = reference("ergm.json", {})
+read = cache(real_network)
 
 
 def cases(kind):
     """With no reference data there are none, and the test is skipped."""
     return pytest.mark.parametrize("case", CASES.get(kind, []), ids=lambda c: c.get("network", ""))
-
-
-@cache
-def read(name, directed):
-    folder = ROOT / "data" / name
-    return jn.read(folder / "edges.csv", nodes=folder / "nodes.csv", directed=directed)
 
 
 @pytest.mark.parametrize("name", sorted({case["network"] for case in CASES.get("statistics", [])}))

@@ -69,8 +69,7 @@ def test_a_saved_fit_keeps_its_model_and_its_unobserved_dyads(tmp_path):
         assert jn.statistics("triangle", theirs).iloc[0] == 0
 
 
-def test_the_command_line_fits_and_reports_degeneracy(tmp_path, capsys, monkeypatch, fit):
-    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", "")
+def test_the_command_line_fits_and_reports_degeneracy(tmp_path, capsys, fit):
     NET.edges.to_csv(tmp_path / "edges.csv", index=False)
     NET.nodes.to_csv(tmp_path / "nodes.csv")
     command = ["fit", "ergm", str(tmp_path / "edges.csv"), "--nodes", str(tmp_path / "nodes.csv")]

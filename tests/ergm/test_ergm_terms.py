@@ -61,7 +61,7 @@ def compiled(directed):
 
 
 @pytest.mark.parametrize("directed", [False, True])
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@settings(max_examples=150)
 @given(seed=st.integers(0, 2**32 - 1), density=st.floats(0, 1))
 def test_the_change_statistic_is_the_difference_of_the_statistics(directed, seed, density):
     statistics, views = compiled(directed)
