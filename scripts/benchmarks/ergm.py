@@ -22,7 +22,8 @@ SCHOOL = (
 CASES = {
     "mesa": (
         "faux_mesa_high",
-        "edges + nodefactor('Sex') + nodematch('Grade') + nodematch('Race') + gwesp(0.5, fixed=TRUE)",
+        "edges + nodefactor('Sex') + nodematch('Grade') + nodematch('Race') + "
+        "gwesp(0.5, fixed=TRUE)",
     ),
     "magnolia": ("faux_magnolia_high", SCHOOL),
     "dixon": (

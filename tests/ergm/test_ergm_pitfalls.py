@@ -18,6 +18,10 @@ def test_infinite_estimates_are_named(method):
     assert "No finite estimate exists for 'edges', 'nodematch.group'" in fit.summary()
     assert fit.state["finite_coef"].sum() == pytest.approx(0, abs=1e-4)
     assert fit.loglik == pytest.approx(6 * np.log(0.5), abs=1e-4)
+    with pytest.raises(jn.ModelError, match="sum undefined"):
+        jn.simulate(fit.model, net, fit.coef)
+    with pytest.raises(jn.ModelError, match="must be finite"):
+        fit.model.bind(net).from_coef(fit.coef)
 
 
 @pytest.mark.parametrize("method", ["mcmle", "mple"])

@@ -131,6 +131,14 @@ def test_a_users_term_fits_like_the_built_in_one():
     assert list(own.coef.index) == ["edges", "own"]
 
 
+def test_a_users_term_may_sort():
+    def change(graph, i, j):
+        return 2 * jnp.sort(jnp.stack([graph.degree(i), graph.degree(j)])).sum() + 2
+
+    squares = jn.NetworkTerm("squares", lambda a: (a.sum(0) ** 2).sum(), change)
+    assert jn.statistics(squares, oracle.network(4, [(0, 1), (1, 2)])).tolist() == [6]
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -106,7 +106,12 @@ class BoundERGM:
     def from_coef(self, coef: Any) -> Params:
         """From finite coefficients on the user's scale, by name or in the order of `names`."""
         coef = jnp.asarray(in_order(coef, list(self.names)), float)
-        return {"free": (self.inverse_basis * (coef - self.space.origin)).sum(axis=1)}
+        moved = jnp.where(self.space.basis.any(axis=1), coef - self.space.origin, 0)
+        if not isinstance(moved, jax.core.Tracer) and not np.isfinite(moved).all():
+            raise ModelError(
+                "Coefficients must be finite. For a fit on the boundary, use fit.params."
+            )
+        return {"free": (self.inverse_basis * moved).sum(axis=1)}
 
     def to_coef(self, params: Params) -> Array:
         """The coefficients on the user's scale, in the order of `names`."""

@@ -217,6 +217,11 @@ class Specification:
 
     def finite(self, coef: np.ndarray) -> np.ndarray:
         """`coef` with each infinite value replaced by one that no chain can tell from it."""
+        if np.isposinf(coef).any() and np.isneginf(coef).any():
+            raise ModelError(
+                "Coefficients of +inf and −inf together leave their sum undefined. Give finite "
+                "values, or for such a fit use fit.simulate() or fit.params."
+            )
         return np.where(np.isinf(coef), np.sign(coef) * FORBIDDING, coef)
 
     def at_fixed_decays(self, coef: np.ndarray) -> tuple["Specification", np.ndarray]:

@@ -17,6 +17,8 @@ from jaxnet.models.ergm.neighbourhood import Looped, Writes, at
 from jaxnet.models.ergm.store import Layout
 
 WORDS = NOISE_WORDS + 2
+_LIBRARY_CALLS = {"sort", "top_k", "dot_general", "conv_general_dilated", "fft", "lu", "cholesky"}
+_LIBRARY_CALLS |= {"eigh", "svd", "triangular_solve", "pure_callback", "debug_callback"}
 
 
 class State(NamedTuple):
@@ -74,8 +76,24 @@ def as_one_kernel(loop: Callable[..., Any], count: Any, *args: Any) -> Any:
         used = sum(first.astype(jnp.int32) for first in firsts)
         return loop(count + (used * used & 2), *args)
 
-    result = jax.jit(kernel)(count, *args)
+    jitted = jax.jit(kernel)
+    result = jitted(count, *args)
+    if _calls_a_library(jitted.trace(count, *args).jaxpr):
+        return result
     return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+
+
+def _calls_a_library(jaxpr: Any) -> bool:
+    """Whether a user's code needs one of XLA's runtime routines, which a kernel cannot link to."""
+    return any(
+        equation.primitive.name in _LIBRARY_CALLS
+        or any(
+            _calls_a_library(inner)
+            for inner in jax.tree.leaves(list(equation.params.values()))
+            if hasattr(inner, "eqns")
+        )
+        for equation in jaxpr.eqns
+    )
 
 
 def _step(moves: Moves, layout: Layout, eta: Array, noise: list[Array], carry: Any) -> Any:
