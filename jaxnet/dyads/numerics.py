@@ -50,7 +50,9 @@ def softplus(x: jax.Array) -> jax.Array:
 
 @softplus.defjvp
 def _softplus_jvp(primals: Primals, tangents: Primals) -> tuple[jax.Array, jax.Array]:
-    return softplus(*primals), tangents[0] * jax.nn.sigmoid(*primals)
+    (x,) = primals
+    small = jnp.exp(-abs(x))  # Shared with the value.
+    return softplus(x), tangents[0] * (jnp.where(x >= 0, 1, small) / (1 + small))
 
 
 def log_sigmoid(x: jax.Array) -> jax.Array:

@@ -14,7 +14,7 @@ import numpy as np
 from jaxnet.dyads import runtime
 from jaxnet.dyads.cells import Envelope
 from jaxnet.dyads.derivatives import Moments, add
-from jaxnet.dyads.listed import Lists, credit, zero_moments
+from jaxnet.dyads.listed import Lists, credit
 from jaxnet.dyads.pairs import Observed, Pairs
 from jaxnet.dyads.strata import Blocks, rarity, run_of_draws, runs
 
@@ -111,7 +111,7 @@ def _allocate(wanted: np.ndarray, area: np.ndarray, size: int) -> np.ndarray:
 
 class _Pass(NamedTuple):
     total: Moments
-    replicates: np.ndarray  # A row for each: its value, then its gradient.
+    replicates: np.ndarray  # (runs of draws, replicates, the value and then the gradient)
 
 
 def _extended(rows: np.ndarray, offset: np.ndarray) -> np.ndarray:
@@ -156,22 +156,28 @@ class SampledSum:
         replicates = self._pass(theta).replicates
         if self._anchor is not None:
             replicates = replicates - _extended(self._anchor[2], theta - self._anchor[0])
-        cov = np.cov(replicates.T) * self.sample.replicates
+        # Runs of draws are independent, so each adds its own spread over the replicates.
+        count = self.sample.replicates
+        deviations = (replicates - replicates.mean(axis=1, keepdims=True)).reshape(
+            -1, 1 + len(theta)
+        )
+        cov = deviations.T @ deviations * count / (count - 1)
         return float(np.sqrt(cov[0, 0])), cov[1:, 1:]
 
     def _pass(self, theta: np.ndarray) -> _Pass:
-        def job(start: int) -> list[Moments]:
+        def job(start: int) -> tuple[Moments, np.ndarray]:
             draws = self.sample.untied(start, self.lists.size)
-            return [self.lists.block(theta, pairs)[0] for pairs in draws]
+            parts = [self.lists.block(theta, pairs)[0] for pairs in draws]
+            return reduce(add, parts), np.array([np.append(p.value, p.gradient) for p in parts])
 
         key = theta.tobytes()
         if key not in self._passes:
-            parts = [zero_moments(len(theta))] * self.sample.replicates
-            for run in runtime.in_parallel(job, runs(self.sample.ends, self.lists.size)):
-                parts = add(parts, run)
-            total = reduce(add, parts, self.lists.moments(theta, self.sample.tied))
+            total, replicates = self.lists.moments(theta, self.sample.tied), []
+            for part, own in runtime.in_parallel(job, runs(self.sample.ends, self.lists.size)):
+                total = add(total, part)
+                replicates.append(own)
             self._passes = dict(list(self._passes.items())[-4:])
-            self._passes[key] = _Pass(total, np.array([[p.value, *p.gradient] for p in parts]))
+            self._passes[key] = _Pass(total, np.array(replicates))
         return self._passes[key]
 
     def node_products(self, theta: np.ndarray) -> np.ndarray:

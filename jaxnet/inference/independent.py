@@ -136,8 +136,7 @@ def _by_sample(ladder: Ladder, method: str, to_coef: np.ndarray, dtype: Any) -> 
         total = ladder.rung(size)
         error, is_sharp = _relative_error(total, ladder.peaks[0], to_coef), _is_sharp(ladder)
         anchor = method == "auto" and is_sharp and _cost(exact) <= _AFFORDABLE
-        # The error is itself measured with an error of 18%, so aim below the target.
-        aim = _START_ERROR if anchor or method == "exact" else 0.75 * TARGET_ERROR
+        aim = _START_ERROR if anchor or method == "exact" else 0.9 * TARGET_ERROR
         # A weak direction rests on a few dyads, which a small sample can miss without a sign.
         least = 4 * ties if is_sharp else min(32 * ties, 2**23)
         if ladder.thinning == 1 and size >= least and (error <= aim or size >= most):
@@ -150,7 +149,8 @@ def _by_sample(ladder: Ladder, method: str, to_coef: np.ndarray, dtype: Any) -> 
                 return top
         # Strata get finer as the sample grows, so its error falls faster than a random sample's.
         needed = 1.2 * (error / aim) ** 1.8 * total.sample.size
-        size = min(max(needed, 1.5 * size, least, 4 * ties), 16 * size, most)
+        leap = 64 if ladder.thinning == 1 and is_sharp and not anchor else 16
+        size = min(max(needed, 1.5 * size, least, 4 * ties), leap * size, most)
         if size > worthwhile:
             return None
 
@@ -184,17 +184,19 @@ def _exactly(ladder: Ladder, dtype: Any) -> _Top:
     for exact.dtype in [dtype] if dtype else [*quick_first, np.float64]:
         starts = [evaluate(exact, theta, prior) for theta in ladder.next_starts()]
         passes = 8 if exact.precision > 1e-9 and not dtype else _MOST_PASSES
-        top = _highest(exact, starts, prior, 1e-2 if exact.tiled else 1e-6, passes)
+        top = _highest(exact, starts, prior, 1e-2 if exact.tiled else 1e-4, passes)
         if top.converged:
             break
     return top
 
 
 def _highest(
-    total: ExactSum | SampledSum, starts: list[Point], prior: Penalty, gain: float, passes: int
+    total: ExactSum | SampledSum, starts: list[Point], prior: Penalty, tolerance: float, passes: int
 ) -> _Top:
     report("Taking the last Newton steps")
-    tops = [_Top(total, *climb(total, replace(s, penalty=prior), gain, passes)) for s in starts]
+    tops = [
+        _Top(total, *climb(total, replace(s, penalty=prior), tolerance, passes)) for s in starts
+    ]
     top = max(tops, key=lambda top: top.point.value + 1e-3 * top.converged)
     require_finite(top.point)
     return top

@@ -86,7 +86,7 @@ class Ladder:
         for start in starts:
             if not self._among(ends, start):
                 point = evaluate(total, start, self._leash())
-                ends.append(climb(total, point, 0.5 * self.thinning, 60, rough=True)[0])
+                ends.append(climb(total, point, 0.01, 60, spare=0.5 * self.thinning)[0])
         ends.sort(key=lambda point: -point.value)
         require_finite(ends[0])
         self.peaks = []

@@ -77,12 +77,16 @@ class Point:
     def gain(self, step: np.ndarray) -> float:
         return float(self.gradient @ step - step @ self.information @ step / 2)
 
-    def is_near_peak(self, gain: float) -> bool:
-        """Whether one more step gains under `gain`, and would leave the Hessian as it is."""
+    def is_near_peak(self, tolerance: float) -> bool:
+        """Whether one more step would end within `tolerance` standard errors of the peak, and
+        leave the Hessian as it is."""
         step = self.step()
-        # The Hessian along a curved ridge is off by about the gradient across it.
-        settled = self.spectrum[0][0] > max(20 * np.abs(self.gradient).max(), self.flat)
-        return settled and self.gain(step) < gain and np.abs(step).max() < 0.1 * gain**0.5
+        # The Hessian along a curved ridge is off by up to the gradient across it.
+        if self.spectrum[0][0] < max(5 * np.abs(self.gradient).max(), self.flat):
+            return False
+        # A Newton step misses by about its length times its length in standard errors.
+        length = np.abs(step).max()
+        return length < tolerance and length * np.sqrt(2 * abs(self.gain(step))) < tolerance
 
     @property
     def is_level(self) -> bool:
@@ -95,16 +99,16 @@ def evaluate(total: Surface, theta: np.ndarray, penalty: Penalty) -> Point:
 
 
 def climb(
-    total: Surface, point: Point, gain: float, passes: int, rough: bool = False
+    total: Surface, point: Point, tolerance: float, passes: int, spare: float = 0
 ) -> tuple[Point, bool]:
     """The last point reached in up to `passes` steps, and whether it is at the top.
 
-    A `rough` climb is only a start for another, and does not wait for the Hessian to settle.
+    A climb that is only a start for another may also stop with `spare` still to gain.
     """
 
     def is_done(point: Point) -> bool:
-        near = rough and point.spectrum[0][0] > 0 and point.gain(point.step()) < gain
-        return near or point.is_level or point.is_near_peak(gain)
+        near = point.spectrum[0][0] > 0 and 0 < point.gain(point.step()) < spare
+        return near or point.is_level or point.is_near_peak(tolerance)
 
     def corrected(point: Point, to_beat: float) -> Point:
         """A straight step leaves a curved ridge. Judge it only once it is back on top."""

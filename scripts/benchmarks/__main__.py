@@ -5,7 +5,7 @@ import os
 import platform
 from importlib import import_module, metadata
 
-SUITES = ["spatial"]
+SUITES = {"spatial": ("spatial", "compare"), "scale": ("spatial", "scale")}
 
 parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: all)")
@@ -17,4 +17,5 @@ if args.device == "cpu":
     os.environ["JAX_PLATFORMS"] = "cpu"
 print(f"{os.cpu_count()} cores, Python {platform.python_version()}, jax {metadata.version('jax')}")
 for suite in args.suites or SUITES:
-    import_module(f"scripts.benchmarks.{suite}").main(args.device)
+    module, function = SUITES[suite]
+    getattr(import_module(f"scripts.benchmarks.{module}"), function)(args.device)

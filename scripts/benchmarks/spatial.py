@@ -51,7 +51,7 @@ def baseline_pass(began, files, term):
     return {"warm": seconds, "value": value, "gradient": gradient.tolist()}
 
 
-def tiled_pass(began, files, term):
+def bound_pass(began, files, term):
     import jax
 
     bound = jn.Spatial(coords=jn.LatLon(), pb=term).bind(_read(files))
@@ -60,6 +60,23 @@ def tiled_pass(began, files, term):
     jax.block_until_ready(both(theta))
     first = time.time() - began
     warm, (value, gradient) = timed(lambda: jax.block_until_ready(both(theta)))
+    return {"first": first, "warm": warm, "value": float(value), "gradient": gradient.tolist()}
+
+
+def engine_pass(began, files, term):
+    """The pass that `jn.fit` makes, which also collapses identical nodes where there are any."""
+    from jaxnet.dyads.exact import ExactSum
+    from jaxnet.dyads.listed import Lists
+    from jaxnet.dyads.pairs import Observed
+
+    net = _read(files)
+    setup, observed = jn.Spatial(coords=jn.LatLon(), pb=term)._setup(net), Observed(net)
+    total = ExactSum(setup.model, observed, Lists(setup.model, observed.n_pairs))
+    total.dtype, theta = np.float32, setup.theta(np.array(THETA[term]))
+    total.value_and_gradient(theta)
+    first = time.time() - began
+    warm, (value, gradient) = timed(lambda: total.value_and_gradient(theta))
+    gradient = np.linalg.solve(setup.to_coef.T, gradient)
     return {"first": first, "warm": warm, "value": float(value), "gradient": gradient.tolist()}
 
 
@@ -118,7 +135,7 @@ def _written(net, folder, name):
     return files
 
 
-def main(device):
+def compare(device):
     # This process only writes files. It must leave the accelerator's memory to the others.
     import jax
 
@@ -133,6 +150,10 @@ def main(device):
         _fits(name, large, small, _passes(name, large))
         if device == "gpu":
             _agreement(large)
+
+
+def scale(device):
+    """Sizes at which no baseline finishes."""
     columns = "nodes", "edges", "simulate, s", "fit, s", "MC error / SE", "largest miss / SE", "GB"
     header("Simulated networks, first calls", *columns)
     for n in (100_000, 1_000_000):
@@ -154,23 +175,22 @@ def main(device):
 
 
 def _passes(name, files):
-    columns = "Numba, s", "jaxnet first, s", "jaxnet warm, s", "ratio", "GB", "value differs by"
-    header(f"One exact value and gradient, {name}", "covariate of pb", *columns)
+    columns = "Numba, s", "first, s", "warm, s", "Numba / warm", "GB", "value differs by"
+    header(f"One exact value and gradient, {name}", "covariate of pb", "through", *columns)
     baselines = {}
     for term in (MATCH, GAP):
-        theirs, ours = (in_new_process(job, files, term) for job in (baseline_pass, tiled_pass))
-        scale = np.abs(theirs["value"])
-        np.testing.assert_allclose(ours["gradient"], theirs["gradient"], atol=1e-5 * scale)
-        baselines[term] = theirs["warm"]
-        times = [f"{theirs['warm']:.1f}", f"{ours['first']:.1f}", f"{ours['warm']:.2f}"]
-        gap = abs(ours["value"] - theirs["value"])
-        row(
-            f"`{term}`",
-            *times,
-            f"{theirs['warm'] / ours['warm']:.1f}",
-            f"{ours['gb']:.2f}",
-            f"{gap:.2f}",
-        )
+        theirs = in_new_process(baseline_pass, files, term)
+        baseline = baselines[term] = theirs["warm"]
+        for label, job in (
+            ("the engine of `jn.fit`", engine_pass),
+            ("`bind` and `jax.grad`", bound_pass),
+        ):
+            r = in_new_process(job, files, term)
+            tolerance = 1e-5 * abs(theirs["value"])
+            np.testing.assert_allclose(r["gradient"], theirs["gradient"], atol=tolerance)
+            times = f"{baseline:.1f}", f"{r['first']:.1f}", f"{r['warm']:.2f}"
+            checks = f"{r['gb']:.2f}", f"{abs(r['value'] - theirs['value']):.2f}"
+            row(f"`{term}`", label, *times, f"{baseline / r['warm']:.1f}", *checks)
     return baselines
 
 
