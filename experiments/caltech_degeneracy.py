@@ -1,12 +1,13 @@
 """Why Caltech's friendships have no estimate under gwesp(0.5), and the nearest model that has one.
 
-    python experiments/caltech_degeneracy.py FOLDER degenerate|nearest
+    python experiments/caltech_degeneracy.py FOLDER [DECAY]
 
 FOLDER holds edges.csv and nodes.csv of the Facebook100 network Caltech36.
 
-`degenerate` steers each chain's coefficients by feedback, so that its statistics stay at the
-observed ones. The coefficients at which that settles are the only ones that could be the estimate.
-It then fixes them, and follows chains from three starts.
+With a decay, the model is fitted and checked against fresh chains.
+
+Without one, this steers each chain's coefficients by feedback, so that its statistics stay at
+the observed ones. Only coefficients at which that settles could be the estimate. It then fixes them, and follows chains from three starts.
 """
 
 import sys
@@ -69,8 +70,8 @@ def degenerate(net):
     follow("an empty network", chains_from(net.with_ties([])), coef)
 
 
-def nearest(net):
-    formula, began = FORMULA.format(0.25), time.perf_counter()
+def fit_at(net, decay):
+    formula, began = FORMULA.format(decay), time.perf_counter()
     fit = jn.fit(jn.ERGM(formula), net, seed=0)
     print(fit, f"Fitted in {time.perf_counter() - began:.0f} s", sep="\n", flush=True)
     fresh = np.array([jn.statistics(formula, own) for own in fit.simulate(40, seed=1)])
@@ -84,4 +85,7 @@ if __name__ == "__main__":
     folder = Path(sys.argv[1])
     caltech = jn.read(folder / "edges.csv", nodes=folder / "nodes.csv", directed=False)
     caltech = caltech.with_attributes(**caltech.nodes[["dorm", "year"]].fillna(0))
-    {"degenerate": degenerate, "nearest": nearest}[sys.argv[2]](caltech)
+    if sys.argv[2:]:
+        fit_at(caltech, float(sys.argv[2]))
+    else:
+        degenerate(caltech)

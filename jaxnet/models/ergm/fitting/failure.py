@@ -1,5 +1,7 @@
 """Say why Monte Carlo maximum likelihood found no estimate, and what to try."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -55,6 +57,13 @@ def degenerate(
         "that explain some of the clustering, such as nodematch, help too."
     )
     return _failed(problem, coef, last, (note, _table(problem, columns)), degenerate=True)
+
+
+def irreproducible(problem: Problem, peak: Sample, gains: np.ndarray) -> Outcome:
+    """The fit's own chains match the data at `peak`, but fresh ones settle at `gains`."""
+    found = degenerate(problem, None, (peak.coef, gains))
+    note = "The fit's chains match the data, but fresh chains at its coefficients do not."
+    return replace(found, notes=(f"{note} {found.notes[0]}", *found.notes[1:]))
 
 
 def dead_end(problem: Problem, sample: Sample, metric: np.ndarray) -> str | None:

@@ -53,6 +53,9 @@ class Fitter:
             report(f"Simulating, iteration {iteration}")
             sample, peak = self.attempt(free, last)
             if peak is not None:
+                gap = self.gap_of_fresh_chains(peak)
+                if gap is not None:
+                    return failure.irreproducible(self.problem, peak, gap)
                 return self.outcome(peak, iteration)
             if sample is None:
                 for chains in self.chains:
@@ -179,6 +182,27 @@ class Fitter:
             if not sample.parameters.allows(sample.coef) or sample.efficiency < _LEAST_EFFICIENCY:
                 return None
         return None
+
+    def gap_of_fresh_chains(self, peak: Sample) -> np.ndarray | None:
+        """Where chains restarted from the observed network settle, if not where the fit's did.
+
+        Warm chains carry the search's history, and a nearly degenerate model never forgets it.
+        """
+        report("Checking the estimate with fresh chains")
+        warm, eta = self.runs[0], peak.parameters.natural(peak.coef)
+        warm.chains.position = warm.chains.start
+        fresh = Run(warm.chains, eta, warm.time, peak.slopes, burn_in=4)
+        for effective in (16, 40, 80):
+            try:
+                # Planned on the warm chains' time: stuck chains would overstate their own.
+                fresh.time = warm.time
+                gap = fresh.extend(effective).mean @ peak.slopes - peak.simulated_mean
+            except Runaway as runaway:
+                return runaway.gains
+            distance = np.sqrt(gap @ np.linalg.solve(peak.spread, gap))
+            if distance < 0.5 + 1.5 * (len(gap) / effective) ** 0.5:
+                return None
+        return fresh.mean
 
     def relative_error(self, peak: Sample) -> float:
         effects = np.linalg.solve(peak.information, self.space.basis.T).T

@@ -74,6 +74,10 @@ class Sample:
     def gradient(self) -> np.ndarray:
         return sum(sign * side.mean for sign, side in self._sides) - self.prior.gradient(self.at)
 
+    @property
+    def simulated_mean(self) -> np.ndarray:
+        return self._sides[0][1].mean
+
     @cached_property
     def spread(self) -> np.ndarray:
         """The information that there would be if every dyad were observed."""
