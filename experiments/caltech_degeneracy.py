@@ -74,10 +74,10 @@ def fit_at(net, decay):
     formula, began = FORMULA.format(decay), time.perf_counter()
     fit = jn.fit(jn.ERGM(formula), net, seed=0)
     print(fit, f"Fitted in {time.perf_counter() - began:.0f} s", sep="\n", flush=True)
-    fresh = np.array([jn.statistics(formula, own) for own in fit.simulate(40, seed=1)])
+    fresh = np.array([jn.statistics(formula, own) for own in fit.simulate(300, seed=1)])
     gaps = (fresh.mean(axis=0) - jn.statistics(formula, net)) / fresh.std(axis=0)
     print(
-        "Mean of 40 networks from fresh chains, less the observed, in sd:", gaps.round(2), sep="\n"
+        "Mean of 300 networks from fresh chains, less the observed, in sd:", gaps.round(2), sep="\n"
     )
 
 

@@ -5,7 +5,11 @@ import os
 import platform
 from importlib import import_module, metadata
 
-SUITES = {"spatial": ("spatial", "compare"), "scale": ("spatial", "scale")}
+SUITES = {
+    "spatial": ("spatial", "compare"),
+    "scale": ("spatial", "scale"),
+    "ergm": ("ergm", "main"),
+}
 
 parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
 parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: all)")
