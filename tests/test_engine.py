@@ -33,7 +33,9 @@ def test_numerics_keep_their_relative_accuracy(dtype, rtol):
             np.testing.assert_allclose(found, expected, rtol=rtol)
 
 
-@pytest.mark.parametrize("name", "arctan tanh exp log log1p expm1 sin arcsin sqrt".split())
+@pytest.mark.parametrize(
+    "name", ["arctan", "tanh", "exp", "log", "log1p", "expm1", "sin", "arcsin", "sqrt"]
+)
 def test_wide_vectors_change_no_result(name):
     x = np.linspace(0.01, 0.99, 4099, dtype=np.float32)
     nested = runtime.compiled(lambda x: jax.lax.cond(x[0] > 0, jax.jit(getattr(jnp, name)), abs, x))

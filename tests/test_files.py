@@ -118,7 +118,7 @@ def test_missing_and_cut_off_files(tmp_path):
     with pytest.raises(jn.InputError, match="No such file"):
         jn.read(tmp_path / "absent.csv")
     (tmp_path / "cut.csv.gz").write_bytes(gzip.compress(EDGES.encode() * 99)[:-12])
-    with pytest.raises(jn.InputError, match="cut.csv.gz"):
+    with pytest.raises(jn.InputError, match=r"cut.csv.gz"):
         jn.read(tmp_path / "cut.csv.gz")
 
 

@@ -174,14 +174,14 @@ def check(formula, net):
 @pytest.mark.parametrize("n", [50, 5_000])
 def test_collinear_terms_get_their_relation(n):
     net = people(n)
-    with pytest.raises(jn.ModelError, match="nodefactor.kind.b = 2 × edges − nodefactor.kind.a"):
+    with pytest.raises(jn.ModelError, match=r"nodefactor.kind.b = 2 × edges − nodefactor.kind.a"):
         check("edges + nodefactor('kind', levels=TRUE)", net)
-    with pytest.raises(jn.ModelError, match="nodecov.born = 4000 × edges − nodecov.age"):
+    with pytest.raises(jn.ModelError, match=r"nodecov.born = 4000 × edges − nodecov.age"):
         check(
             "edges + nodecov('age') + nodecov('born')",
             net.with_attributes(born=2000 - net.nodes.age),
         )
-    with pytest.raises(jn.ModelError, match="absdiff.one is 0 for every dyad"):
+    with pytest.raises(jn.ModelError, match=r"absdiff.one is 0 for every dyad"):
         check("edges + absdiff('one')", net.with_attributes(one=0.1))
 
 

@@ -124,8 +124,8 @@ def _demo(args: Namespace) -> None:
     except OSError as error:
         raise jn.InputError(f"Cannot make the folder {folder}: {reason(error)}.") from None
     print(
-        "A simulated version of the Facebook study (Spiro, Almquist and Butts 2012). Universities,\n"
-        "students and friendships are all simulated, from the study's published coefficients.\n"
+        "A simulated version of the Facebook study (Spiro, Almquist and Butts 2012).\n"
+        "Universities, students and friendships are all simulated, from its published estimates.\n"
     )
     net = study.simulated_friendships(args.students, checked_seed(args.seed))
     models = {"true model": study.TRUE_MODEL, "distance only": study.DISTANCE_ONLY}

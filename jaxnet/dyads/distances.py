@@ -61,7 +61,7 @@ class _Points(Distances):
     def _length(self, gaps: Sequence[Array]) -> Array:
         if self.metric is Manhattan:
             return sum(gap * jnp.sign(gap) for gap in gaps)  # Unlike abs, flat where gap is 0.
-        square = sum(gap * gap for gap in gaps)
+        square: Array = sum(gap * gap for gap in gaps)
         if self.metric is LatLon:
             return 2 * EARTH_RADIUS_KM * arcsin_of_root(jnp.minimum(square / 4, 1))
         return safe_sqrt(square)

@@ -96,12 +96,12 @@ class ExactSum:
             fixed = *on_device(self.model, theta, self.dtype), runtime.cast(tiling, self.dtype)
 
         def job(start: int) -> Any:
-            result = kernel(*fixed, start, min(start + step, tiling.count))
+            result = kernel(*fixed, start, min(start + step, tiling.n_tiles))
             return jax.tree.map(lambda values: np.asarray(values, float), result)
 
         # A job returns a row for each node, so it must do far more work than that.
         step = max(_TILES_A_JOB, int(tiling.strips))
-        starts, total = range(0, tiling.count, step), None
+        starts, total = range(0, tiling.n_tiles, step), None
         for done, part in enumerate(runtime.in_parallel(job, starts), 1):
             report("Summing over every dyad", done / len(starts))
             total = part if total is None else add(total, part)

@@ -34,7 +34,7 @@ class Graph(eqx.Module):
         tiling = Tiling.of(np.arange(n), np.ones(n), side)
         starts = np.searchsorted(tied.i, np.arange(n + 1)).astype(np.int32)
         order = Tree.of([axis[:n] for axis in model.places()], n).order
-        return cls(Pairs(*map(np.array, tied)), starts, order, tiling, tiling.count)
+        return cls(Pairs(*map(np.array, tied)), starts, order, tiling, tiling.n_tiles)
 
     def is_tied(self, i: Array, j: Array) -> Array:
         row, column = jnp.minimum(i, j), jnp.maximum(i, j)

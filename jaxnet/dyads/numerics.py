@@ -109,7 +109,7 @@ def _arcsin_coefficients(terms: int) -> list[float]:
     fitted = np.polynomial.Chebyshev.interpolate(
         lambda z: np.arcsin(np.sqrt(z)) / np.sqrt(z), terms - 1, [0, 0.25]
     )
-    return fitted.convert(kind=np.polynomial.Polynomial).coef.tolist()
+    return np.real(fitted.convert(kind=np.polynomial.Polynomial).coef).astype(float).tolist()
 
 
 def arcsin_of_root(square: jax.Array) -> jax.Array:

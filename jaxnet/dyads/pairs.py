@@ -49,7 +49,8 @@ class Observed:
     def __init__(self, net: Network) -> None:
         self.n, self.n_pairs = net.n_nodes, net.n_nodes * (net.n_nodes - 1) // 2
         source, target = net.edge_index.T
-        self._keys, ties = self._key(source, target), np.ones(net.n_edges)
+        self._keys = self._key(source, target)
+        ties: Array = 1
         if net.directed:
             self._keys, slot = np.unique(self._keys, return_inverse=True)
             ties = np.bincount(slot, np.where(source < target, 1, 2))

@@ -26,10 +26,11 @@ class Tiling(NamedTuple):
         strips = -(-len(nodes) // side)
         length = side << (strips - 1).bit_length()
         arrays = nodes.astype(np.int32), sizes.astype(float)
-        return cls(*(padded(a, length).reshape(-1, side) for a in arrays), np.int32(strips))
+        nodes, sizes = (padded(values, length).reshape(-1, side) for values in arrays)
+        return cls(nodes, sizes, np.int32(strips))
 
     @property
-    def count(self) -> int:
+    def n_tiles(self) -> int:
         return int(self.strips) * (int(self.strips) + 1) // 2
 
     def tile(self, number: Array) -> tuple[Array, Array, Pairs]:
@@ -76,9 +77,13 @@ def _empty_log_likelihood_jvp(primals: Any, tangents: Any, *, count: int) -> tup
     varies = jax.tree.map(lambda change: change is not None, changes, is_leaf=lambda x: x is None)
     varied, fixed = eqx.partition(inputs, varies)
 
+    def value_at(varied: Any, k: Array) -> Array:
+        model, theta = eqx.combine(varied, fixed)
+        return tile_value(model, theta, tiling, k)
+
     @jax.checkpoint
     def term(k: Array) -> Any:
-        return jax.value_and_grad(lambda v: tile_value(*eqx.combine(v, fixed), tiling, k))(varied)
+        return jax.value_and_grad(value_at)(varied, k)
 
     value, gradient = compensated_sum(term, 0, count)
     products = jax.tree.map(lambda g, change: jnp.sum(g * change), gradient, changes)

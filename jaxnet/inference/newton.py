@@ -67,7 +67,7 @@ class Point:
         return step
 
     def back_to_ridge(self) -> np.ndarray | None:
-        """A step in the stiff directions alone, if their gradient hides the curvature of a weak one."""
+        """A step in the stiff directions alone, if their gradient hides a weak one's curvature."""
         curvatures, axes = np.abs(self.spectrum[0]), self.spectrum[1]
         slopes, steepest = self.gradient @ axes, np.abs(self.gradient).max()
         step = slopes / (curvatures + steepest + self.tolerance)

@@ -126,6 +126,6 @@ def pair_ends(pairs: Any) -> tuple[pd.Index, pd.Index]:
         return as_index(array.reshape(-1, 2)[:, 0]), as_index(array.reshape(-1, 2)[:, 1])
     rows = list(pairs) if np.iterable(pairs) and not isinstance(pairs, str) else [pairs]
     for row in rows:
-        if isinstance(row, str) or not np.iterable(row) or len(row) != 2:
+        if isinstance(row, str) or not hasattr(row, "__len__") or len(row) != 2:
             raise InputError(f"Expected pairs of ids, such as [('a', 'b')], but found {row!r}.")
     return as_index(row[0] for row in rows), as_index(row[1] for row in rows)

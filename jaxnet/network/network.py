@@ -52,7 +52,7 @@ class Network:
     @classmethod
     def assemble(cls, nodes: pd.DataFrame, ties: Ties) -> "Network":
         """From a checked node table and its simple ties."""
-        return cls(nodes, ties.index, ties.directed, ties.weights)
+        return cls(nodes, ties.edge_index, ties.directed, ties.weights)
 
     @property
     def n_nodes(self) -> int:

@@ -9,7 +9,7 @@ from jaxnet.progress import log
 
 
 class Ties(NamedTuple):
-    index: np.ndarray
+    edge_index: np.ndarray
     weights: np.ndarray | None
     directed: bool
 

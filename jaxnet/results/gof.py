@@ -119,7 +119,8 @@ def _draw_counts(axes: Any, table: pd.DataFrame) -> None:
     if table.to_numpy().max() > 300:
         axes.set_yscale("symlog", linthresh=1, linscale=0.3)
     if len(finite) and finite.index[-1] > 60:
-        axes.set_xscale("symlog", linthresh=finite.index[finite.index > 0][0], linscale=0.3)
+        decade = 10 ** np.floor(np.log10(finite.index[finite.index > 0][0]))
+        axes.set_xscale("symlog", linthresh=decade, linscale=0.4)
     axes.set_ylim(bottom=0)
     axes.set_ylabel("count")
 

@@ -89,7 +89,7 @@ def fitted_theta(fit: Fit, regression: Regression) -> np.ndarray:
 def predicted(
     fit: Fit, lay_out: Callable[[Network, int], Regression], pairs: Any, nodes: Any
 ) -> np.ndarray:
-    """`lay_out(net, known)` gives the model on a network whose first `known` nodes set the levels."""
+    """`lay_out(net, known)` is the model on a network whose first `known` nodes set the levels."""
     net = fit.network if nodes is None else _with_new_nodes(fit.network, node_table(nodes))
     # A new row under an old id takes that node's place.
     rows = np.flatnonzero(~net.nodes.index.duplicated(keep="last"))

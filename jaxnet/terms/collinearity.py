@@ -27,7 +27,7 @@ def require_independent(covariates: Covariates, net: Network, prefix: str = "") 
     residual = gram[np.ix_(columns, columns)]
     for k, column in enumerate(columns):
         if residual[k, k] <= _TOLERANCE * gram[column, column]:
-            raise ModelError(_relation(covariates, gram, columns[:k], column, prefix))
+            raise ModelError(_relation(covariates, gram, columns[:k], int(column), prefix))
         residual[k:, k:] -= np.outer(residual[k:, k], residual[k, k:] / residual[k, k])
 
 

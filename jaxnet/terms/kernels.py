@@ -17,7 +17,7 @@ Interval = tuple[Array, Array]
 class Entry(NamedTuple):
     """`value` is added to statistic `column`, which is fixed or differs from dyad to dyad."""
 
-    column: int | Array
+    column: Array
     value: Array
 
 

@@ -169,9 +169,7 @@ def scale(device):
         )
     if device == "gpu":
         r = in_new_process(pass_rate, 1_000_000)
-        print(
-            f"\nExact value and gradient, a million nodes: {r['seconds']:.1f} s, {r['rate']:.1e} dyads/s"
-        )
+        print(f"\nOne exact pass, a million nodes: {r['seconds']:.1f} s, {r['rate']:.1e} dyads/s")
 
 
 def _passes(name, files):

@@ -23,7 +23,7 @@ from jaxnet.terms.term import Term
 _DRAWS = 1_000_000
 _BINS = 16
 _POINTS = 100
-_DYADS_A_CURVE = 256
+_DYADS_A_CURVE = 4096
 _FEWEST_TIES_A_POINT = 3
 
 

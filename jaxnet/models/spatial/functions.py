@@ -91,6 +91,6 @@ def parts_of(function: Any) -> tuple[str, ...]:
     taken = list(inspect.signature(type(function).log_prob).parameters)[2:]  # type: ignore[attr-defined]
     if unknown := [name for name in taken if name not in ARGUMENTS.values()]:
         raise ModelError(
-            f"After the distance, log_prob may take {some(ARGUMENTS.values())}, not {some(unknown)}."
+            f"Besides distance, log_prob may take {some(ARGUMENTS.values())}, not {some(unknown)}."
         )
     return tuple(part for part, argument in ARGUMENTS.items() if argument in taken)
