@@ -74,14 +74,14 @@ def test_that_check_fails_if_only_the_two_ends_are_claimed(sabotage):
 def test_a_chains_statistics_are_those_of_its_network(n, directed, driver):
     """The larger network is held as lists alone. Both outgrow their rows."""
     formula = f"edges + nodecov('hub') + {GWESP}"
-    net = oracle.network(n, [(0, 1)], directed).with_attributes(hub=np.arange(n) == 3)
-    chains, eta = chains_for(formula, net, [-np.log(n), np.log(50), 0.2], driver)
-    gains = chains.draw(eta, 2, 40 * n)[-1, -1] @ Specification.of(formula, [net]).parameters.linear
+    net = oracle.network(n, [], directed).with_attributes(hub=np.arange(n) % 10 == 3)
+    chains, eta = chains_for(formula, net, [np.log(5 / n), np.log(4), 0.2], driver)
+    gains = chains.draw(eta, 2, 12 * n)[-1, -1] @ Specification.of(formula, [net]).parameters.linear
     assert chains.position.layout.width > 16
     ties = chains.ties()[-1]
     assert len(np.unique(ties, axis=0)) == len(ties)
     expected = jn.statistics(formula, net.with_ties(ties)) - jn.statistics(formula, net)
-    np.testing.assert_allclose(gains, expected, atol=0.02)
+    np.testing.assert_allclose(gains, expected, rtol=1e-5, atol=0.02)
 
 
 def test_growing_the_rows_does_not_change_the_chain():

@@ -80,7 +80,7 @@ def _over_nodes(pseudo: Pseudo, peak: Peak) -> np.ndarray:
     squares = weighted_gram(rows.x, rows.weight * pseudo.logistic(point.theta).residual ** 2)
     moments = point.moments._replace(squares=slopes.T @ squares @ slopes)
     point = Point(point.theta, moments, point.penalty)
-    return uncertainty.robust_covariance(point, peak.inverse, pseudo.node_scores(point.theta))
+    return uncertainty.robust_covariance(point, peak.inverse, pseudo.node_products(point.theta))
 
 
 def _over_simulations(problem: Problem, pseudo: Pseudo, peak: Peak) -> np.ndarray | None:

@@ -69,10 +69,11 @@ class Pseudo:
         """Each row's gradient."""
         return self.rows.x @ self.slopes(theta) * self.logistic(theta).residual[:, None]
 
-    def node_scores(self, theta: np.ndarray) -> np.ndarray:
+    def node_products(self, theta: np.ndarray) -> np.ndarray:
+        """The sum over nodes of the outer product of each node's total gradient."""
         residual = self.logistic(theta).residual
         columns = [self.rows.by_node(self.rows.x @ s * residual) for s in self.slopes(theta).T]
-        return np.column_stack(columns)
+        return np.array(columns) @ np.transpose(columns)
 
 
 class Peak(NamedTuple):
@@ -93,7 +94,7 @@ def maximise(pseudo: Pseudo, prior: Penalty, start: np.ndarray) -> Peak:
     if not len(centre):
         nothing: Any = np.zeros((0, 0))
         return Peak(space.origin, nothing, nothing, nothing, limits, True)
-    point, converged = climb(pseudo, evaluate(pseudo, centre, space.penalty(prior)), 1e-10, 300)
+    point, converged = climb(pseudo, evaluate(pseudo, centre, space.penalty(prior)), 1e-7, 300)
     inverse, flat = uncertainty.split_axes(point)
     if converged and flat.size:
         moved = space.basis.any(axis=1)
