@@ -70,13 +70,15 @@ def test_that_check_fails_if_only_the_two_ends_are_claimed(sabotage):
 
 
 @pytest.mark.parametrize("driver", ["serial", "many"])
-@pytest.mark.parametrize(("n", "directed"), [(90, True), (2_100, False)])
-def test_a_chains_statistics_are_those_of_its_network(n, directed, driver):
-    """The larger network is held as lists alone. Both outgrow their rows."""
+@pytest.mark.parametrize(("bits", "directed"), [(True, True), (False, False)])
+def test_a_chains_statistics_are_those_of_its_network(monkeypatch, bits, directed, driver):
+    """Held with bits or as lists alone, and grown past the first width of its rows."""
+    n = 50
+    monkeypatch.setattr(store, "MOST_NODES_WITH_BITS", n * bits)
     formula = f"edges + nodecov('hub') + {GWESP}"
     net = oracle.network(n, [], directed).with_attributes(hub=np.arange(n) % 10 == 3)
-    chains, eta = chains_for(formula, net, [np.log(5 / n), np.log(4), 0.2], driver)
-    gains = chains.draw(eta, 2, 12 * n)[-1, -1] @ Specification.of(formula, [net]).parameters.linear
+    chains, eta = chains_for(formula, net, [np.log(5 / n), np.log(8), 0.2], driver)
+    gains = chains.draw(eta, 2, 30 * n)[-1, -1] @ Specification.of(formula, [net]).parameters.linear
     assert chains.position.layout.width > 16
     ties = chains.ties()[-1]
     assert len(np.unique(ties, axis=0)) == len(ties)
