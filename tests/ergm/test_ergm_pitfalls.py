@@ -79,8 +79,8 @@ def test_a_degenerate_fit_names_the_term_and_the_cure():
 
 
 def test_a_cutoff_that_matters_is_refused():
-    model = jn.ERGM("edges + gwdegree(cutoff=3)")
-    net = jn.simulate(model, oracle.network(300, []), [-5.0, 1.5, 1.0], seed=0)[0]
+    model = jn.ERGM("edges + gwdegree(cutoff=7)")
+    net = jn.simulate(model, oracle.network(600, []), [-5.2, 2.0, 1.2], seed=0)[0]
     with pytest.raises(jn.ModelError, match="Raise cutoff="):
         jn.fit(model, net, method="mple", seed=0)
 

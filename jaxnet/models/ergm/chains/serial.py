@@ -17,6 +17,8 @@ from jaxnet.models.ergm.neighbourhood import Looped, Writes, at
 from jaxnet.models.ergm.store import Layout
 
 WORDS = NOISE_WORDS + 2
+# jax 0.12.2 turns down the request for one kernel if it might run a loop's parts concurrently.
+_IN_ORDER = {"xla_cpu_enable_concurrency_optimized_scheduler": False}
 _LIBRARY_CALLS = {"sort", "top_k", "dot_general", "conv_general_dilated", "fft", "lu", "cholesky"}
 _LIBRARY_CALLS |= {"eigh", "svd", "triangular_solve", "pure_callback", "debug_callback"}
 
@@ -163,10 +165,12 @@ def run(
     return as_one_kernel(loop, n_draws, state, moves, eta, noise, interval)
 
 
-run_in_place = jax.jit(run, static_argnames="room", donate_argnames="state")
+run_in_place = jax.jit(
+    run, static_argnames="room", donate_argnames="state", compiler_options=_IN_ORDER
+)
 
 
-@partial(jax.jit, donate_argnames="table")
+@partial(jax.jit, donate_argnames="table", compiler_options=_IN_ORDER)
 def visit(
     table: Array, changes: Changes, layout: Layout, dyads: Array, count: Any, toggling: Any
 ) -> tuple[Array, Array]:
