@@ -38,6 +38,7 @@ def read(tmp_path):
         lambda text: text.replace("\n", ",,\n"),
         lambda text: "Friends, 2011\n\n" + text,
         lambda text: "# a comment\n" + text,
+        lambda text: text + "# wave 2, spring\n" + text.splitlines()[0],
         lambda text: text.replace("id,lat", "ID,Lat").replace("source,target", "From,To"),
     ],
 )
@@ -73,7 +74,7 @@ def test_direction_is_inferred_aloud(read, caplog):
 
 def test_a_file_without_a_header_keeps_its_first_tie(read):
     assert read("# from SNAP\n1  2\n2 3\n").n_edges == 2
-    assert read("a,b\nb,c\n").n_edges == 2
+    assert read("a,b\nb,c\n").n_edges == read("#a #b\n#b c\n").n_edges == 2
     assert read("u,v,w\na,b,c\n", source="u", target="w").edges.to_numpy().tolist() == [["a", "c"]]
 
 
@@ -84,6 +85,7 @@ def test_na_is_missing_where_r_wrote_it(read):
     table = read(EDGES, nodes).nodes
     assert table.isna().to_numpy().tolist() == [[0, 1, 0], [1, 0, 0], [0, 0, 1]]
     assert read(EDGES, "id,sex\na,F\nb,NA\né,M\n").nodes.sex.isna().sum() == 1
+    assert read(EDGES, "id,dorm\na,N/A\nb,null\né,Ricketts\n").nodes.dorm.isna().sum() == 2
 
 
 @pytest.mark.parametrize(
@@ -104,6 +106,9 @@ def test_a_possible_thousands_separator_is_not_guessed(read, nodes):
         ("source,target,weight\na,b,many\n", None, "weight 'many'"),
         (EDGES.encode("latin-1"), None, "not UTF-8"),
         (EDGES.encode("utf-16"), None, "not UTF-8"),
+        ('source,target\na,"b\nb,c\n', None, "Close its quotation mark"),
+        ("source,target\n1,2.0\n2,3.0\n", None, "the id '2' also appears"),
+        ("source,target\n1,NA\n2,1\n", None, "missing value"),
         (EDGES, "name\na\n", "nodes.csv needs a column called 'id'"),
         (EDGES, "id\na\na\n", "nodes.csv.*repeats the id 'a'"),
         (EDGES, "id,x,x\na,1,2\n", "two columns called 'x'"),

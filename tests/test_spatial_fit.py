@@ -223,6 +223,36 @@ def city():
     return model, net, jn.fit(model, net, method="exact", dtype="float64")
 
 
+def test_a_users_term_keeps_long_codes_apart_in_float32(monkeypatch):
+    monkeypatch.setattr(exact, "MOST_LISTED", 0)
+    net = town().with_attributes(home=10**9 + np.arange(200) // 8)
+    own, built_in = (
+        jn.Spatial("power_law", XY, pb)
+        for pb in (lambda a, b: a.home == b.home, "nodematch('home')")
+    )
+    found, expected = jn.fit(own, net, dtype="float32"), jn.fit(built_in, net)
+    np.testing.assert_allclose(found.coef, expected.coef, atol=1e-3)
+    with pytest.raises(jn.ModelError, match="enable_x64"):
+        own.bind(net).log_likelihood(found.params)
+
+
+def test_a_coefficient_that_trails_an_infinite_one_stays_finite():
+    rng = np.random.default_rng(0)
+    x, y = rng.random((30, 2)).T
+    rng.choice(3, 30), rng.normal(size=30), rng.random(30)
+    net = people(30).with_attributes(x=x, y=y)
+    tied = rng.random((30, 30)) < 0.7 / (1 + 8 * euclidean(net.nodes)) ** 2
+    fit = jn.fit(PLAIN, net.with_ties(np.argwhere(np.triu(tied, 1))))
+    assert fit.status.tolist() == ["infinite", "estimated", "estimated"]
+
+
+class NotALogarithm(eqx.Module):
+    slope: jax.Array
+
+    def log_prob(self, distance):
+        return jax.nn.sigmoid(-self.slope * distance)
+
+
 def test_float32_tiles_agree_with_float64(city):
     model, net, expected = city
     fit = jn.fit(model, net, method="exact")
@@ -298,6 +328,9 @@ NET = town(30)
         (lambda: jn.Spatial(coords=XY, pb="triangle"), "not a dyad-independent term"),
         (lambda: jn.Spatial(), "needs coords="),
         (lambda: jn.Spatial(lambda d: d, XY), "Equinox module"),
+        (lambda: jn.fit(jn.Spatial(NotALogarithm(jnp.ones(())), XY), NET), "logarithm"),
+        (lambda: jn.fit(jn.Spatial(coords=XY, pb=[lambda a, b: 1] * 2), NET), "stands twice"),
+        (lambda: jn.fit(PLAIN, NET.with_attributes(x=[""] + [1] * 29)), "no value for 1"),
         (lambda: jn.fit(PLAIN, people(9)), "no edges"),
         (lambda: jn.fit(PLAIN, with_ties(people(9), np.ones((9, 9)))), "Every dyad"),
         (lambda: jn.fit(PLAIN, NET.with_attributes(x=1, y=1)), "same distance apart"),

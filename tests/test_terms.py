@@ -64,6 +64,11 @@ def test_statistics_equal_r(case):
             "own",
             lambda a, b: np.log(a.age) * (b.kind == "a"),
         ),
+        (
+            lambda a, b: jnp.linalg.norm(jnp.array([a.x - b.x, a.y - b.y])),
+            "lambda",
+            lambda a, b: np.hypot(a.x - b.x, a.y - b.y),
+        ),
         (lambda a, b: a.kind != b.kind, "lambda", lambda a, b: a.kind != b.kind),
     ],
 )
@@ -110,7 +115,7 @@ def test_parser_reads_r():
         ("a(1:999999999999)", "ranges"),
         ("edges + " * 9999, "characters"),
         (lambda a, b: a.age - b.age, "symmetric"),
-        (lambda a, b: 1 if a.age > b.age else 0, "elementwise"),
+        (lambda a, b: 1 if a.age > b.age else 0, "using jax.numpy"),
         (lambda a, b: a.kind == "c", "label 'c'"),
     ],
     ids=lambda value: str(value)[:30].split(" at 0x")[0],

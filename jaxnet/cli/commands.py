@@ -11,6 +11,7 @@ import platformdirs
 
 import jaxnet as jn
 from jaxnet.cli.output import as_json, require_writable, save_figure
+from jaxnet.io.edge_list import nodes_beside
 from jaxnet.io.files import reason
 from jaxnet.network.attributes import MissingValueError
 from jaxnet.progress import log, showing
@@ -49,7 +50,7 @@ _MODELS: dict[str, Callable[[Namespace], Model]] = {"spatial": _spatial, "ergm":
 
 
 def _fit(args: Namespace) -> None:
-    require_writable([args.edges, args.nodes], args.out, args.plot)
+    require_writable([args.edges, args.nodes or nodes_beside(args.edges)], args.out, args.plot)
     model = _MODELS[args.model](args)
     prior = None if args.prior_sd is None else jn.Normal(0, args.prior_sd)
     net = jn.read(args.edges, args.nodes, args.directed, source=args.source, target=args.target)

@@ -12,7 +12,7 @@ from jaxnet.results.fit import Fit
 _FIGURES = (".png", ".pdf", ".svg")
 
 
-def require_writable(inputs: list[str | None], out: str | None, plot: str | None) -> None:
+def require_writable(inputs: list[Any], out: str | None, plot: str | None) -> None:
     """Refuse a bad destination before the work, not after it."""
     if plot and Path(plot).suffix.lower() not in _FIGURES:
         raise InputError(f"Cannot write {plot}: end a figure's name in {', '.join(_FIGURES)}.")

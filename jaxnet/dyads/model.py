@@ -91,7 +91,7 @@ class DyadModel(eqx.Module):
 
 @runtime.compiled
 def log_prob_kernel(model: DyadModel, theta: Array, ends: tuple[Array, Array]) -> jax.Array:
-    return jnp.minimum(model.log_prob(theta, *ends), 0)
+    return model.log_prob(theta, *ends)
 
 
 def on_device(model: DyadModel, theta: Any, dtype: Any = np.float64) -> tuple[DyadModel, Array]:

@@ -139,7 +139,7 @@ def climb(
         point, ratio = trial, gained / expected if expected > noise else 1.0
         stride = 3.0 if ratio > 1.15 else 1.0
         if ratio > 0.7:
-            radius = min(max(radius, 2 * np.abs(step).max()), 8)
+            radius = min(max(radius, 2 * np.abs(step).max()), max(8, np.abs(point.theta).max()))
         elif ratio < 0.25:
             radius = np.abs(step).max() / 2
     return point, is_done(point)

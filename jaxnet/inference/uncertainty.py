@@ -49,7 +49,11 @@ def limits(
             axis = flat @ loading / max(np.linalg.norm(loading), 1e-3)
             moved = axis @ (point.theta - centre)
             if abs(moved) > _FAR and not value(point.theta - moved * axis) > here - 1e-3:
-                found[k] = np.copysign(np.inf, moved)
+                share = np.linalg.norm(loading)
+                if abs(moved) * share > _FAR / 2:
+                    found[k] = np.copysign(np.inf, moved)
+                elif share < 0.1:  # It only trails another coefficient, towards a finite limit.
+                    found[k] = 0
                 break
     return found
 

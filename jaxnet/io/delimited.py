@@ -2,8 +2,10 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -16,7 +18,7 @@ from jaxnet.errors import InputError
 from jaxnet.io.files import FilePath, reason
 
 _SEPARATORS = ",;\t| "
-_COMMENTS = ("#", "%")
+_COMMENT = r"[#%]+(\s|$)"  # Without the space it may be an id, such as a hashtag.
 _LINES_TO_INSPECT = 50
 
 
@@ -48,10 +50,17 @@ def read_cells(path: FilePath, is_header: Callable[[list[str]], bool]) -> Cells:
         raise InputError(f"Cannot read {path}: {reason(error)}.") from None
     except (OSError, csv.Error) as error:
         raise InputError(f"Cannot read {path}: {reason(error)}.") from None
-    filled = pa.scalar(False)
-    for column in columns:
-        filled = pc.or_(filled, pc.fill_null(pc.not_equal(column, ""), True))
-    return Cells(first, [column.filter(filled) for column in columns], separator)
+    skipped = pc.or_(
+        _rows_equal(columns, [""] * len(first)),
+        pc.fill_null(pc.starts_with(columns[0], "# "), False),
+    )
+    if is_header(first):  # Files joined end to end repeat it.
+        skipped = pc.or_(skipped, _rows_equal(columns, first))
+    return Cells(first, [column.filter(pc.invert(skipped)) for column in columns], separator)
+
+
+def _rows_equal(columns: list[pa.ChunkedArray], row: list[str]) -> pa.ChunkedArray:
+    return pc.fill_null(reduce(pc.and_, map(pc.equal, columns, row)), False)
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -68,10 +77,10 @@ def _first_row(
         for number, line in enumerate(lines):
             splits = [(_split(line, separator), separator) for separator in separators]
             cells, separator = max(splits, key=lambda split: len(split[0]))
-            if not line.startswith(_COMMENTS) and is_header(cells):
+            if not re.match(_COMMENT, line) and is_header(cells):
                 return number, separator, cells
     for number, line in enumerate(lines):
-        if line.strip(_SEPARATORS) and not line.startswith(_COMMENTS):
+        if line.strip(_SEPARATORS) and not re.match(_COMMENT, line):
             separator = next((s for s in _SEPARATORS if len(_split(line, s)) > 1), ",")
             if separator == "\t" and "".join(line.split()).isdigit():
                 separator = " "  # Bare lists of numbers mix tabs and spaces.
@@ -85,7 +94,7 @@ def _read_rows(
     ragged = []
 
     def on_ragged(row: Any) -> str:
-        if row.text.strip(_SEPARATORS) and not row.text.startswith(_COMMENTS):
+        if row.text.strip(_SEPARATORS) and not re.match(_COMMENT, row.text):
             ragged.append(row.text)
             return "error"
         return "skip"
@@ -123,7 +132,7 @@ def _read_rows(
 
 
 def _split_at_spaces(lines: pa.ChunkedArray, path: str, width: int) -> list[pa.ChunkedArray]:
-    lines = lines.filter(pc.match_substring_regex(lines, "^[^#%]"))
+    lines = lines.filter(pc.invert(pc.match_substring_regex(lines, f"^({_COMMENT}|$)")))
     rows = pc.utf8_split_whitespace(lines)
     ragged = lines.filter(pc.not_equal(pc.list_value_length(rows), width))
     if len(ragged):

@@ -1,5 +1,6 @@
 """Networks as an edge list and a node table, in delimited text."""
 
+import os
 from pathlib import Path
 
 import pandas as pd
@@ -33,22 +34,24 @@ def read(
     With `directed=None`, a column `type` of "directed" or "undirected" decides. Without one, a list
     in which no pair or every pair appears both ways is undirected, and any other is an error.
     """
-    if not isinstance(path, str | Path) and not hasattr(path, "__fspath__"):
+    if not isinstance(path, str | os.PathLike):
         raise InputError("jn.read takes a path. For data in memory, see jn.Network.from_edges.")
-    if nodes is None and (beside := _nodes_beside(path)) and beside.exists():
+    if nodes is None and (beside := nodes_beside(path)) and beside.exists():
         log.warning("%s: nodes read from %s.", path, beside)
         nodes = beside
-    if nodes is None or isinstance(nodes, pd.DataFrame):
+    if not isinstance(nodes, str | os.PathLike):
         table = None if nodes is None else node_table(nodes)
         written_ids = None if table is None else pa.chunked_array([_as_text(table.index)])
     else:
         written_ids, table = _read_nodes(nodes)
     ends, others, separator = _read_edges(path, source, target, written_ids)
     if table is None:
-        ids = as_ids(ends)
+        ids = as_ids(ends, str(path))
     else:
-        *ids, node_ids = as_ids([*ends, written_ids])
-        if isinstance(nodes, pd.DataFrame) and not pd.api.types.is_integer_dtype(table.index):
+        *ids, node_ids = as_ids([*ends, written_ids], f"{path} or its node table")
+        if not isinstance(nodes, str | os.PathLike) and not pd.api.types.is_integer_dtype(
+            table.index
+        ):
             ids = [end.astype(str) for end in ids]
             node_ids = node_ids.astype(str)
         try:
@@ -102,6 +105,11 @@ def _read_edges(
     cells = read_cells(path, lambda row: ends_in(row) is not None)
     if names := ends_in(cells.first):
         columns = _named_columns(cells, path)
+        unused = [
+            name for name in columns if name not in names and name.lower() not in ("weight", "type")
+        ]
+        if unused:
+            log.warning("%s: every row is read as a tie, whatever is in %s.", path, some(unused))
         return [columns[name] for name in names], columns, cells.separator
     for name in (source, target):
         if name is not None and find_column(name, cells.first) is None:
@@ -140,7 +148,7 @@ def _endings(path: FilePath) -> tuple[str, str]:
     return name.suffix, ""
 
 
-def _nodes_beside(path: FilePath) -> Path | None:
+def nodes_beside(path: FilePath) -> Path | None:
     ending = "".join(_endings(path))
     location = Path(path).expanduser()
     if not ending:
@@ -153,9 +161,11 @@ def write(net: Network, path: FilePath, nodes: FilePath | None = None) -> None:
 
     By default the nodes of `name.csv` go to `name.nodes.csv`, where `read` looks for them.
     """
+    if not isinstance(net, Network):
+        raise InputError("jn.write takes a Network, and then a path.")
     edges = net.edges.assign(type="directed" if net.directed else "undirected")
     table = net.nodes.rename(columns={"id": "id.1"}).reset_index()
-    destinations = [path, nodes or _nodes_beside(path) or path]
+    destinations = [path, nodes or nodes_beside(path) or path]
     separators = [_SEPARATOR_BY_ENDING.get(_endings(name)[0].lower()) for name in destinations]
     if None in separators:
         name = destinations[separators.index(None)]

@@ -4,6 +4,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from jaxnet.errors import InputError, some
 from jaxnet.progress import log
 
 _MISSING = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", ".", "-"]
@@ -35,11 +36,26 @@ def _unescaped(values: pa.ChunkedArray) -> pd.Series:
     return pc.replace_substring_regex(values, f"^'({_FORMULA_START})", r"\1").to_pandas()
 
 
-def as_ids(columns: list[pa.ChunkedArray]) -> list[pd.Series]:
+def as_ids(columns: list[pa.ChunkedArray], where: str) -> list[pd.Series]:
     """Integers if every id prints back exactly as written, and text otherwise."""
     columns = [_without(column, [""]) for column in columns]
-    if all(_all_match(pc.unique(column), _PLAIN_INTEGER) for column in columns):
+    chunks = [chunk for column in columns for chunk in column.chunks]
+    distinct = pc.unique(pa.chunked_array(chunks, pa.string())).drop_null()
+    if _all_match(distinct, _PLAIN_INTEGER):
         return [pc.cast(column, pa.int64()).to_pandas() for column in columns]
+    decimals = distinct.filter(pc.match_substring_regex(distinct, r"^-?\d+\.0$"))
+    doubts = {
+        "runs over several lines. Close its quotation mark": pc.match_substring(distinct, "\n"),
+        "also appears with '.0' after it. Write it one way": pc.is_in(
+            distinct, pc.utf8_slice_codeunits(decimals, 0, -2)
+        ),
+    }
+    numbers = _without(distinct, _MISSING)
+    if numbers.null_count < len(numbers) and _all_match(numbers, _PLAIN_INTEGER):
+        doubts["stands for a missing value. Remove its rows"] = numbers.is_null()
+    for problem, found in doubts.items():
+        for written in distinct.filter(found)[:1].to_pylist():
+            raise InputError(f"{where}: the id {written[:40]!r} {problem}.")
     return [_unescaped(column) for column in columns]
 
 
@@ -88,9 +104,11 @@ def _as_numbers(values: pa.ChunkedArray, whole: bool) -> pd.Series:
 
 def _as_labels(values: pa.ChunkedArray, where: str) -> pd.Series:
     values = _without(values, ["", "\\N", "#N/A"])
-    others = _without(values, ["NA"])
+    labels = _without(values, [word for word in _MISSING if len(word) > 1])
     # Among upper-case codes NA is Namibia or North America; elsewhere it is R's missing value.
-    if others.null_count > values.null_count and not _all_match(others, "[A-Z]{2,5}"):
-        log.warning("%s: read 'NA' as missing.", where)
-        values = others
-    return _unescaped(values)
+    if pc.index(values, "NA").as_py() >= 0 and _all_match(labels, "[A-Z]{2,5}"):
+        log.warning("%s: kept 'NA' as a code, like the others there.", where)
+        labels = pc.if_else(pc.equal(values, "NA"), values, labels)
+    if words := pc.unique(values.filter(labels.is_null())).drop_null().to_pylist():
+        log.warning("%s: read %s as missing.", where, some(words))
+    return _unescaped(labels)

@@ -73,7 +73,8 @@ def from_adjacency(matrix: Any, nodes: Any, directed: bool | None) -> tuple[pd.D
     where = "the adjacency matrix"
     labelled = isinstance(matrix, pd.DataFrame)
     if nodes is None:
-        nodes = matrix.index if labelled else (*np.shape(matrix), 0)[0]
+        shape = matrix.shape if hasattr(matrix, "shape") else np.array(matrix, object).shape
+        nodes = matrix.index if labelled else (*shape, 0)[0]
     table = node_table(nodes)
     if labelled:
         locate(table.index, matrix.index.union(matrix.columns, sort=False), where=where)

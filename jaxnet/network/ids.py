@@ -20,6 +20,8 @@ def find_column(name: str, columns: Any) -> Any:
 
 def as_index(ids: Any) -> pd.Index:
     """Ids as a flat index. A tuple, as networkx allows, stays one id."""
+    if isinstance(ids, str) or not np.iterable(ids):
+        raise InputError(f"Expected a list of ids, not {ids!r}.")
     if hasattr(ids, "__array__") and not isinstance(ids, pd.Series | pd.Index):
         ids = np.asarray(ids)
     elif not isinstance(ids, pd.Series | pd.Index | range):

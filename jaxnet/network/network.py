@@ -97,7 +97,11 @@ class Network:
         """A column of the node table. `user` is who asks, for the error."""
         column = find_column(name, self.nodes.columns)
         if column is not None:
-            return self.nodes[column]
+            values = self.nodes[column]
+            # Two blanks must never count as a match.
+            return (
+                values if pd.api.types.is_numeric_dtype(values) else values.mask(values.isin([""]))
+            )
         if name == "id":
             return self.nodes.index.to_series()
         advice = alternatives(name, self.nodes.columns)
@@ -162,7 +166,7 @@ class Network:
     def dropna(self, *columns: str) -> "Network":
         """Without the nodes that lack one of `columns` (by default any), and their ties."""
         kept = np.ones(self.n_nodes, bool)
-        for name in columns or self.nodes.columns:
+        for name in np.ravel(columns).tolist() or self.nodes.columns:
             kept &= self.attribute(name, "dropna").notna().to_numpy()
         return self._keeping(kept)
 

@@ -12,7 +12,8 @@ ADVICE = (
 def as_numbers(values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     """The column as floats, and the rows that do not plainly hold a number."""
     numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
-    unreadable = np.isnan(numbers) & values.notna().to_numpy()
+    # A date or a duration has no unit until the user gives it one.
+    unreadable = (np.isnan(numbers) | (values.dtype.kind in "mM")) & values.notna().to_numpy()
     if not unreadable.any() and pd.api.types.is_string_dtype(values):
         # Text such as 1.234 may be a thousand times more, unless another value shows otherwise.
         text = values.fillna("0")

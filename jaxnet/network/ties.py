@@ -18,6 +18,8 @@ def simple_ties(
     index: np.ndarray, weights: np.ndarray | None, n: int, directed: bool | None, where: str
 ) -> Ties:
     """Merge repeated rows and drop loops, saying so in one line."""
+    if directed not in (None, True, False):
+        raise InputError(f"directed is True, False or None, not {directed!r}.")
     is_loop = index[:, 0] == index[:, 1]
     is_zero = ~is_loop & (weights == 0 if weights is not None else False)
     kept = ~(is_loop | is_zero)

@@ -35,9 +35,9 @@ def in_order(coef: Any, names: list[str]) -> Any:
                 f"but got {some(list(coef.keys()), 20)}."
             )
         coef = [coef[name] for name in names]
-    if np.shape(coef) != (len(names),):
+    shape = (len(coef),) if isinstance(coef, list | tuple) else np.shape(coef)
+    if shape != (len(names),):
         raise ModelError(
-            f"The model has {len(names)} coefficients ({some(names, 20)}), "
-            f"but got shape {np.shape(coef)}."
+            f"The model has {len(names)} coefficients ({some(names, 20)}), but got shape {shape}."
         )
     return coef

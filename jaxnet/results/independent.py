@@ -11,6 +11,7 @@ from jaxnet.errors import InputError, ModelError, some
 from jaxnet.inference.independent import TARGET_ERROR, Estimate, Regression
 from jaxnet.network.ids import find_column, locate, node_table, pair_ends
 from jaxnet.network.network import Network
+from jaxnet.progress import log
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Model, Options
 
@@ -96,6 +97,10 @@ def predicted(
     i, j = rows[locate(net.nodes.index[rows], *pair_ends(pairs), where="the pairs")].T
     if (i == j).any():
         raise InputError(f"A node has no tie to itself: {some(net.nodes.index[i[i == j]])}.")
+    if nodes is not None and (unknown := fit.status.index[fit.status == "not identified"]).size:
+        log.warning(
+            "A prediction that depends on %s, which is not identified, is arbitrary.", some(unknown)
+        )
     regression = lay_out(net, fit.network.n_nodes)
     return probabilities(regression.model, fitted_theta(fit, regression), i, j)
 

@@ -1,11 +1,12 @@
 """A user's own function of two nodes as a term."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import equinox as eqx
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
@@ -20,32 +21,31 @@ from jaxnet.terms.term import Context, Term, mean_and_sd
 class PairTerm:
     """A covariate that `function(a, b)` computes from the attributes of sender and receiver.
 
-    `a["age"]` is an array, so write the function elementwise, with operators and `jax.numpy`. A
-    text attribute can be compared, with `==` and `!=`, to the other node's or to a label.
+    It sees one dyad, as JAX scalars such as `a["age"]`, so write it with operators and `jax.numpy`.
+    A text attribute can be compared, with `==` and `!=`, to the other node's or to a label.
     """
 
     name: str
     function: Callable[[Any, Any], Any]
 
     def build(self, context: Context) -> Term:
-        i, j = np.random.default_rng(0).integers(context.net.n_nodes, size=(2, 4096))
-        i, j = i[i != j], j[i != j]
         columns = _Recorder(context)
         try:
             # Tracing finds the attributes that it reads, and that JAX can compile it.
-            jax.eval_shape(lambda *ends: columns.trace(self.function, *ends), i, j)
-            kernel = _Function(self.function, dict(columns), np.array([0.0, 1.0]))
-            with jax.enable_x64():
-                forward, backward = (
-                    np.broadcast_to(np.asarray(kernel.entries(*ends)[0].value, float), i.shape)
-                    for ends in [(i, j), (j, i)]
-                )
+            jax.eval_shape(lambda *ends: _apply(self.function, columns, *ends), 0, 1)
+            i, j = _probes(context.net.n_nodes, columns)
+
+            def values(i: Array, j: Array, wide: bool) -> np.ndarray:
+                with jax.enable_x64(wide):
+                    return np.asarray(_apply(self.function, columns, i, j), float)
+
+            forward, backward, rounded = values(i, j, True), values(j, i, True), values(i, j, False)
         except JaxnetError:
             raise
         except Exception as error:
             raise context.error(
-                f"the function failed on arrays ({type(error).__name__}: "
-                f"{str(error).splitlines()[0]}). Write it elementwise, with jax.numpy."
+                f"the function failed under JAX ({type(error).__name__}: "
+                f"{str(error).splitlines()[0]}). Return one number, using jax.numpy."
             ) from error
         ids = context.net.nodes.index
         if (bad := ~np.isfinite(forward)).any():
@@ -59,8 +59,41 @@ class PairTerm:
             )
         if np.isin(forward, (0, 1)).all():
             mean, sd = 0.0, 1.0
-        kernel = replace(kernel, standard=np.array([mean, sd]))
+        fragile = (
+            not np.mean((rounded - forward) ** 2) < 1e-4 * np.mean((forward - mean) ** 2) + 1e-30
+        )
+        kernel = _Function(self.function, dict(columns), np.array([mean, sd]), fragile)
         return Term([self.name], kernel, sd, mean, symmetric=not context.net.directed)
+
+
+def _probes(n: int, columns: dict[str, Any]) -> tuple[np.ndarray, np.ndarray]:
+    """Random dyads, and those of nodes whose values are next to each other."""
+    dyads = [np.random.default_rng(0).integers(n, size=(2, 4096))]
+    for column in columns.values():
+        order = np.lexsort([values[:n] for values in jax.tree.leaves(column)][::-1])
+        dyads.append(np.stack([order[:-1], order[1:]])[:, :: 1 + n // 1024])
+    i, j = np.concatenate(dyads, axis=1)
+    return i[i != j], j[i != j]
+
+
+class _Numbers(eqx.Module):
+    """A numeric attribute as three float32 parts, which add up to it exactly.
+
+    Sums in float32 then still give the function whole ids and timestamps, if float64 is enabled.
+    """
+
+    parts: tuple[Array, ...]
+
+    @classmethod
+    def of(cls, values: np.ndarray) -> "_Numbers":
+        parts = []
+        for _ in range(3):
+            parts.append(values.astype(np.float32))
+            values = values - parts[-1]
+        return cls(tuple(map(padded, parts)))
+
+    def __getitem__(self, rows: Array) -> Array:
+        return sum(part[rows].astype(float) for part in self.parts)
 
 
 class _Labels(eqx.Module):
@@ -82,8 +115,7 @@ class _Labels(eqx.Module):
         if other.levels == self.levels:
             return self.codes == other.codes
         return (
-            self.codes
-            == jax.numpy.asarray(pd.Index(self.levels).get_indexer(other.levels))[other.codes]
+            self.codes == jnp.asarray(pd.Index(self.levels).get_indexer(other.levels))[other.codes]
         )
 
     def __ne__(self, other: Any) -> Array:
@@ -109,28 +141,40 @@ class _Recorder(dict[str, Any]):
     def __missing__(self, name: str) -> Any:
         values = complete(self.context.net, name, self.context.text)
         if pd.api.types.is_numeric_dtype(values):
-            self[name] = padded(numeric(self.context.net, name, self.context.text))
+            self[name] = _Numbers.of(numeric(self.context.net, name, self.context.text))
         else:
             codes, levels = values.factorize()
             self[name] = _Labels(padded(codes.astype(np.int32)), tuple(levels))
         return self[name]
 
-    def trace(self, function: Callable[[Any, Any], Any], i: Array, j: Array) -> Any:
-        def read(name: str) -> Any:
-            return jax.tree.map(jax.numpy.asarray, self[name])
 
-        return function(_Node(read, i), _Node(read, j))
+def _apply(
+    function: Callable[[Any, Any], Any], columns: dict[str, Any], i: Array, j: Array
+) -> Array:
+    def read(name: str) -> Any:
+        return jax.tree.map(jnp.asarray, columns[name])
+
+    def one(i: Array, j: Array) -> Array:
+        return jnp.asarray(function(_Node(read, i), _Node(read, j)), float).reshape(())
+
+    return jnp.vectorize(one)(i, j)
 
 
 class _Function(Kernel):
     function: Callable[[Any, Any], Any] = eqx.field(static=True)
     columns: dict[str, Any]
     standard: Array
+    needs_float64: bool = eqx.field(static=True)
 
     def entries(self, i: Array, j: Array) -> list[Entry]:
-        value = self.function(*(_Node(self.columns.__getitem__, end) for end in (i, j)))
+        if self.needs_float64 and jnp.result_type(float) != np.float64:
+            raise ModelError(
+                f"A term's function gives other values in float32, since {some(self.columns.keys())} "
+                "has too many digits. Work under jax.enable_x64(), or convert codes to text."
+            )
+        value = _apply(self.function, self.columns, i, j)
         # A node is never paired with itself, so the function need not be finite there.
-        return [Entry(0, jax.numpy.where(i == j, 0, (value - self.standard[0]) / self.standard[1]))]
+        return [Entry(0, jnp.where(i == j, 0, (value - self.standard[0]) / self.standard[1]))]
 
     def node_values(self) -> list[np.ndarray]:
         return jax.tree.leaves(self.columns)

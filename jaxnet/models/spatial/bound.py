@@ -91,9 +91,11 @@ class BoundSpatial:
         return jnp.matmul(self.forward, as_theta(self.model, params), precision="highest")
 
     def log_prob(self, params: Params, i: Any, j: Any, *, coords: Any = None) -> jax.Array:
-        """log p(i → j), for row positions that broadcast together."""
+        """log p(i → j), for row positions that broadcast together. NaN where there is no node."""
         model, theta = self._at(params, coords)
-        return model.log_prob(theta, jnp.asarray(i), jnp.asarray(j))
+        i, j, n = jnp.asarray(i), jnp.asarray(j), len(self.graph.order)
+        known = (jnp.minimum(i, j) >= 0) & (jnp.maximum(i, j) < n)
+        return jnp.where(known, model.log_prob(theta, i, j), jnp.nan)
 
     def log_likelihood(
         self,

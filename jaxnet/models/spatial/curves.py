@@ -125,7 +125,13 @@ def _rates(dyads: pd.DataFrame, limits: np.ndarray) -> pd.DataFrame:
         .groupby(np.searchsorted(limits, shown.distance, "right"))
         .sum()
     )
-    bins = bins[bins.ties >= _FEWEST_TIES_A_POINT]
+    # Thin bins are merged. Dropping them would keep only the lucky ones.
+    merged, held = [0], 0
+    for ties in bins.ties:
+        held = 0 if held + ties >= _FEWEST_TIES_A_POINT else held + ties
+        merged.append(merged[-1] + (ties > 0 and held == 0))
+    bins = bins.groupby(np.minimum(merged[:-1], merged[-1] - 1)).sum()
+    bins = bins[bins.ties > 0]
     return pd.DataFrame(
         {"distance": np.exp(bins.logs / bins.dyads), "rate": bins.ties / bins.dyads}
     )

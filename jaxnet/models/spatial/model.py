@@ -96,7 +96,10 @@ class Spatial(Model):
         setup = self._setup(net)
         require_variation(net)
         setup.require_estimable(net)
-        result = estimate(setup, net, setup.starts(net), **vars(options))
+        starts = setup.starts(net)
+        setup.require_probabilities(starts[0], net.n_nodes)
+        result = estimate(setup, net, starts, **vars(options))
+        setup.require_probabilities(setup.theta(result.coef), net.n_nodes)
         return as_fit(self, net, setup.names, result, options, *self._meanings(setup, result))
 
     def _meanings(self, setup: Setup, result: Estimate) -> Iterator[str]:
@@ -123,6 +126,7 @@ class Spatial(Model):
                 theta = finite(as_theta(setup.model, coef), setup.names)
         else:
             theta = setup.theta(finite(in_order(coef, setup.names), setup.names))
+        setup.require_probabilities(theta, net.n_nodes)
         return simulate(setup.model, theta, net, nsim, seed)
 
     def _fitted(self, fit: Fit) -> tuple[Setup, np.ndarray]:

@@ -1,5 +1,6 @@
 """A spatial model laid over one network: its covariates, names and starting values."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,8 @@ import numpy as np
 
 from jaxnet.dyads import runtime
 from jaxnet.dyads.distances import distances_on
-from jaxnet.errors import InputError, ModelError
+from jaxnet.dyads.model import probabilities
+from jaxnet.errors import InputError, ModelError, some
 from jaxnet.inference.independent import Regression
 from jaxnet.models.spatial.dyads import Interaction, SpatialDyads, weight_names, weights_of
 from jaxnet.network.coordinates import Coordinates, DistanceMatrix
@@ -53,6 +55,11 @@ class Setup(Regression):
         model = SpatialDyads(designs, net.directed, symmetric, distances, interaction)
         names = [f"{part}.{name}" for part, own in covariates.items() for name in own.names]
         names += weight_names(function)
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise ModelError(
+                f"The terms are collinear, or share a name: {some(repeated)} stands twice. "
+                "Remove one, or name your functions with jn.PairTerm."
+            )
         if not names:
             raise ModelError("The interaction function has no parameters: give it float arrays.")
         own_start = weights_of(function, np) / interaction.scale
@@ -83,6 +90,16 @@ class Setup(Regression):
                 "The interaction function must take one distance to one log-probability, using "
                 f"jax.numpy. It raised {type(error).__name__}: {str(error).splitlines()[0]}"
             ) from error
+
+    def require_probabilities(self, theta: np.ndarray, n: int) -> None:
+        if self.model.interaction.is_built_in:
+            return
+        i, j = np.random.default_rng(0).integers(n, size=(2, 1024))
+        if (probabilities(self.model, theta, i, j)[i != j] > 1 + 1e-6).any():
+            raise ModelError(
+                "The interaction function's log_prob is above 0 for some dyads. It must return the "
+                "logarithm of a probability, as jax.nn.log_sigmoid does."
+            )
 
     def starts(self, net: Network) -> np.ndarray:
         """Curves that bend near the typical, the shortest and the longest ties."""
