@@ -41,16 +41,19 @@ def limits(
     Both of the last two lie along `flat` directions. Only an infinite one has been carried far from
     `centre` by the likelihood, which then falls if it is taken back.
     """
-    found, loadings = np.where(undetermined(flat, to_coef), np.nan, 0), _loadings(flat, to_coef)
+    loadings = _loadings(flat, to_coef)
+    # One that grows as the logarithm of another has a tiny loading, but has still been carried far.
+    carried = np.abs(loadings @ flat.T @ (point.theta - centre)) > _FAR / 4
+    found = np.where(undetermined(flat, to_coef) | carried, np.nan, 0)
     here = value(point.theta) if flat.size else 0
     for k in np.flatnonzero(found):
         # An intercept is tried with the covariates at 0, as it is reported, and at their means.
         for loading in (loadings[k], flat[k]):
-            axis = flat @ loading / max(np.linalg.norm(loading), 1e-3)
+            axis = flat @ loading / max(np.linalg.norm(loading), 1e-12)
             moved = axis @ (point.theta - centre)
             if abs(moved) > _FAR and not value(point.theta - moved * axis) > here - 1e-3:
                 share = np.linalg.norm(loading)
-                if abs(moved) * share > _FAR / 2:
+                if abs(moved) * share > _FAR / 4:
                     found[k] = np.copysign(np.inf, moved)
                 elif share < 0.1:  # It only trails another coefficient, towards a finite limit.
                     found[k] = 0

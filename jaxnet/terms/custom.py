@@ -169,7 +169,7 @@ class _Function(Kernel):
     def entries(self, i: Array, j: Array) -> list[Entry]:
         if self.needs_float64 and jnp.result_type(float) != np.float64:
             raise ModelError(
-                f"A term's function gives other values in float32, since {some(self.columns.keys())} "
+                f"A term gives other values in float32, since {some(self.columns.keys())} "
                 "has too many digits. Work under jax.enable_x64(), or convert codes to text."
             )
         value = _apply(self.function, self.columns, i, j)
