@@ -73,7 +73,7 @@ def test_direction_is_inferred_aloud(read, caplog):
 
 
 def test_a_file_without_a_header_keeps_its_first_tie(read):
-    assert read("# from SNAP\n1  2\n2 3\n").n_edges == 2
+    assert read("# from SNAP\n1\t2\n2  3\n").n_edges == 2
     assert read("a,b\nb,c\n").n_edges == read("#a #b\n#b c\n").n_edges == 2
     assert read("u,v,w\na,b,c\n", source="u", target="w").edges.to_numpy().tolist() == [["a", "c"]]
 

@@ -35,10 +35,6 @@ def fit(
     """
     networks = list(net) if isinstance(net, list | tuple) else [net]
     _require(model, networks)
-    if not model.handles_unobserved and any(net.n_unobserved for net in networks):
-        raise ModelError(
-            f"{type(model).__name__} needs every dyad to be observed. Use an ERGM, or a subgraph."
-        )
     method = model.methods[0] if method is None else method
     if method not in model.methods:
         raise ModelError(f"Unknown method {method!r}. {alternatives(method, model.methods)}")

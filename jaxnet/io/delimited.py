@@ -64,7 +64,7 @@ def _rows_equal(columns: list[pa.ChunkedArray], row: list[str]) -> pa.ChunkedArr
 
 
 def _split(line: str, separator: str) -> list[str]:
-    line = line.strip() if separator == " " else line
+    line = line.replace("\t", " ").strip() if separator == " " else line
     cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     return [cell.strip() for cell in cells]
 

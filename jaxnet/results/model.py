@@ -31,7 +31,6 @@ class Model(ABC):
 
     kind: ClassVar[str]
     methods: ClassVar[tuple[str, ...]]  # The default comes first.
-    handles_unobserved: ClassVar[bool] = False
 
     @abstractmethod
     def title(self) -> str:

@@ -48,7 +48,6 @@ class ERGM(Model):
 
     kind = "ergm"
     methods = ("mcmle", "mple", "mcmc")
-    handles_unobserved = True
 
     def __post_init__(self) -> None:
         written_terms(self.formula)

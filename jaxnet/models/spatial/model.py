@@ -94,6 +94,7 @@ class Spatial(Model):
         if isinstance(self.coords, DistanceMatrix):
             net = self.coords.attached(net)
         setup = self._setup(net)
+        _require_observed(net)
         require_variation(net)
         setup.require_estimable(net)
         starts = setup.starts(net)
@@ -117,7 +118,9 @@ class Spatial(Model):
 
     def bind(self, net: Network) -> BoundSpatial:
         """The model on `net`, as pure functions for jit, grad, vmap and optax."""
-        return BoundSpatial.of(self._setup(net), net, self.coords.values(net))
+        setup = self._setup(net)
+        _require_observed(net)
+        return BoundSpatial.of(setup, net, self.coords.values(net))
 
     def draw(self, net: Network, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
         setup = self._setup(net)
@@ -178,3 +181,8 @@ class Spatial(Model):
         if spec["own_code"]:
             return None
         return cls(spec["sif"], coordinates.from_spec(spec["coords"]), **spec["formulas"])
+
+
+def _require_observed(net: Network) -> None:
+    if net.n_unobserved:
+        raise ModelError("Spatial needs every dyad to be observed. Use an ERGM, or a subgraph.")
