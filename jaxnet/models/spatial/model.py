@@ -94,9 +94,13 @@ class Spatial(Model):
         if isinstance(self.coords, DistanceMatrix):
             net = self.coords.attached(net)
         setup = self._setup(net)
+        _require_observed(net)
         require_variation(net)
         setup.require_estimable(net)
-        result = estimate(setup, net, setup.starts(net), **vars(options))
+        starts = setup.starts(net)
+        setup.require_probabilities(starts[0], net.n_nodes)
+        result = estimate(setup, net, starts, **vars(options))
+        setup.require_probabilities(setup.theta(result.coef), net.n_nodes)
         return as_fit(self, net, setup.names, result, options, *self._meanings(setup, result))
 
     def _meanings(self, setup: Setup, result: Estimate) -> Iterator[str]:
@@ -114,7 +118,9 @@ class Spatial(Model):
 
     def bind(self, net: Network) -> BoundSpatial:
         """The model on `net`, as pure functions for jit, grad, vmap and optax."""
-        return BoundSpatial.of(self._setup(net), net, self.coords.values(net))
+        setup = self._setup(net)
+        _require_observed(net)
+        return BoundSpatial.of(setup, net, self.coords.values(net))
 
     def draw(self, net: Network, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
         setup = self._setup(net)
@@ -123,6 +129,7 @@ class Spatial(Model):
                 theta = finite(as_theta(setup.model, coef), setup.names)
         else:
             theta = setup.theta(finite(in_order(coef, setup.names), setup.names))
+        setup.require_probabilities(theta, net.n_nodes)
         return simulate(setup.model, theta, net, nsim, seed)
 
     def _fitted(self, fit: Fit) -> tuple[Setup, np.ndarray]:
@@ -174,3 +181,8 @@ class Spatial(Model):
         if spec["own_code"]:
             return None
         return cls(spec["sif"], coordinates.from_spec(spec["coords"]), **spec["formulas"])
+
+
+def _require_observed(net: Network) -> None:
+    if net.n_unobserved:
+        raise ModelError("Spatial needs every dyad to be observed. Use an ERGM, or a subgraph.")
