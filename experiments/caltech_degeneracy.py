@@ -7,7 +7,8 @@ FOLDER holds edges.csv and nodes.csv of the Facebook100 network Caltech36.
 With a decay, the model is fitted and checked against fresh chains.
 
 Without one, this steers each chain's coefficients by feedback, so that its statistics stay at
-the observed ones. Only coefficients at which that settles could be the estimate. It then fixes them, and follows chains from three starts.
+the observed ones. Only coefficients at which that settles could be the estimate.
+It then fixes them, and follows chains from three starts.
 """
 
 import sys
