@@ -78,7 +78,9 @@ def test_a_chains_statistics_are_those_of_its_network(monkeypatch, bits, directe
     formula = f"edges + nodecov('hub') + {GWESP}"
     net = oracle.network(n, [], directed).with_attributes(hub=np.arange(n) % 10 == 3)
     chains, eta = chains_for(formula, net, [np.log(14 / n), np.log(8), 0.2], driver)
-    gains = chains.draw(eta, 2, 150 * n)[-1, -1] @ Specification.of(formula, [net]).parameters.linear
+    gains = (
+        chains.draw(eta, 2, 150 * n)[-1, -1] @ Specification.of(formula, [net]).parameters.linear
+    )
     assert chains.position.layout.width > 16
     ties = chains.ties()[-1]
     assert len(np.unique(ties, axis=0)) == len(ties)
