@@ -18,7 +18,7 @@ from jaxnet.models.ergm.store import Layout
 
 WORDS = NOISE_WORDS + 2
 # jax 0.12.2 turns down the request for one kernel if it might run a loop's parts concurrently.
-_IN_ORDER = {"xla_cpu_enable_concurrency_optimized_scheduler": False}
+_IN_ORDER = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
 _LIBRARY_CALLS = {"sort", "top_k", "dot_general", "conv_general_dilated", "fft", "lu", "cholesky"}
 _LIBRARY_CALLS |= {"eigh", "svd", "triangular_solve", "pure_callback", "debug_callback"}
 
