@@ -35,6 +35,7 @@ def estimate(
 
     def problem_with(most_rows: int) -> Problem:
         problem = Problem.of(spec, offset_coef, prior, options.seed, driver, most_rows)
+        _require_possible(problem, offset_coef)
         problem.require_distinct_terms()
         return problem
 
@@ -75,6 +76,19 @@ def _require_estimable(spec: Specification, options: Options) -> None:
     free = [p.built for p in spec.pieces if isinstance(p.built, Term) and not p.is_offset]
     if free:
         require_independent(Covariates(free), spec.net)
+
+
+def _require_possible(problem: Problem, offset_coef: Sequence[float]) -> None:
+    spec = problem.spec
+    seen = (problem.observed @ spec.parameters.jacobian(problem.space.origin))[spec.is_offset]
+    for name, coef, value in zip(
+        np.array(spec.names)[spec.is_offset], offset_coef, seen, strict=True
+    ):
+        if float(coef) == -np.inf and value > 1e-6:
+            raise InputError(
+                f"{name} has the coefficient −inf, which forbids it, but it is {value:.6g} in the "
+                "network. Give a finite offset, or remove those ties."
+            )
 
 
 def _require_room(spec: Specification, coef: np.ndarray, columns: np.ndarray) -> None:

@@ -40,7 +40,7 @@ def fit(problem: Problem) -> Outcome:
         mc_error=np.sqrt(np.diag(basis @ inverse @ noise @ inverse @ basis.T).clip(0)),
         loglik=float(peak.point.moments.value),
         loglik_error=float(np.sqrt(rows.sampling_variance(each.log_prob[:, None])[0, 0])),
-        converged=peak.converged,
+        converged=bool(peak.converged),
     )
     if not peak.converged:
         hint = " Fix the decay, as in gwesp(0.5, fixed=TRUE)." * bool(spec.is_decay.any())
@@ -62,6 +62,8 @@ def fit(problem: Problem) -> Outcome:
 
 
 def _sandwich(problem: Problem, pseudo: Pseudo, peak: Peak) -> tuple[np.ndarray, str]:
+    if not peak.inverse.any():
+        return peak.inverse, "No coefficient has a finite estimate."
     note = "Standard errors are a sandwich in which dyads that share a node may be correlated."
     small = len(problem.rows.tied) <= _MOST_ROWS_TO_SIMULATE
     if small and problem.spec.net.n_edges <= _MOST_TIES_TO_SIMULATE:

@@ -169,6 +169,6 @@ def _scaled(spec: Specification, rows: Rows, space: Subspace) -> Subspace:
     """Free parameters of which 1 is a large change, even where change statistics are large."""
     gram = weighted_gram(rows.x[np.flatnonzero(rows.tied)], np.ones(rows.tied.sum()))
     slopes = spec.parameters.jacobian(space.origin)
-    typical = np.sqrt(np.sum(slopes * (gram @ slopes), axis=0) / rows.tied.sum())
+    typical = np.sqrt(np.sum(slopes * (gram @ slopes), axis=0) / max(rows.tied.sum(), 1))
     scales = np.where(spec.is_dependent, np.maximum(typical, 1), 1)
     return Subspace(space.origin, space.basis / scales[:, None])

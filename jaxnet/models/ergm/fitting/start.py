@@ -1,13 +1,20 @@
 """Where Monte Carlo maximum likelihood starts, and which coefficients it need not look for."""
 
+import re
 from typing import NamedTuple
 
 import numpy as np
 
+from jaxnet.errors import ModelError, some
 from jaxnet.inference.priors import Penalty
 from jaxnet.models.ergm.fitting.problem import Problem
 from jaxnet.models.ergm.parameters import FORBIDDING, Subspace
 from jaxnet.models.ergm.terms.catalogue import Built
+
+# A chain changes one tie at a time, so it must pass through these to reach what lies beyond them.
+# Forbidding them would trap it, so they are only made rare.
+_ON_THE_WAY = re.compile(r"[io]?degree[1-9]|[edn]sp|triadcensus|asymmetric")
+_DISCOURAGING = 6.0
 
 
 class Start(NamedTuple):
@@ -36,8 +43,14 @@ def start_of(problem: Problem) -> Start:
     is_count = [isinstance(p.built, Built) and p.built.is_count for p in spec.piece_of]
     is_zero = np.abs(problem.observed @ spec.parameters.jacobian(safe)) < 1e-8
     absent = is_count & is_zero & ~spec.is_decay & ~spec.is_offset & ~problem.prior.root.any(axis=0)
+    if absent.any() and spec.pool.n_unobserved:
+        raise ModelError(
+            f"{some(np.array(spec.names)[absent])} is 0 among the observed ties, but the unobserved "
+            "dyads may hide some, so its estimate may or may not be finite. Drop it, or give prior=."
+        )
     idle = spec.is_decay & np.roll(absent, 1)
     safe[absent], limits[absent], limits[idle] = -FORBIDDING, -np.inf, np.nan
+    safe[absent & [bool(_ON_THE_WAY.match(name)) for name in spec.names]] = -_DISCOURAGING
 
     dependent = problem.space.moving(spec.is_dependent & ~absent & ~idle).basis
     space = Subspace(safe, np.hstack([bounded, dependent]))
