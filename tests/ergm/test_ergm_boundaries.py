@@ -14,7 +14,8 @@ STAR = jn.Network.from_edges([(0, 1), (0, 2), (0, 3)], 6)
 
 def test_an_absent_degree_does_not_trap_the_chains():
     net = jn.Network.from_edges([(0, 1), (1, 2), (0, 2), (2, 3), (0, 3)], 6)
-    edges, ones = oracle.statistics("edges + degree(1)", oracle.all_graphs(6, False), False).T
+    degrees = oracle.all_graphs(6, False).sum(axis=-1)
+    edges, ones = degrees.sum(axis=-1) / 2, (degrees == 1).sum(axis=-1)
     exact = minimize_scalar(lambda coef: logsumexp(coef * edges[ones == 0]) - 5 * coef)
     fit = jn.fit(jn.ERGM("edges + degree(1)"), net, seed=0)
     assert fit.coef["degree1"] == -np.inf

@@ -45,8 +45,8 @@ def start_of(problem: Problem) -> Start:
     absent = is_count & is_zero & ~spec.is_decay & ~spec.is_offset & ~problem.prior.root.any(axis=0)
     if absent.any() and spec.pool.n_unobserved:
         raise ModelError(
-            f"{some(np.array(spec.names)[absent])} is 0 among the observed ties, but the unobserved "
-            "dyads may hide some, so its estimate may or may not be finite. Drop it, or give prior=."
+            f"{some(np.array(spec.names)[absent])} is 0 among the observed ties, but unobserved "
+            "dyads may hide some, so its estimate may be finite or not. Drop it, or give prior=."
         )
     idle = spec.is_decay & np.roll(absent, 1)
     safe[absent], limits[absent], limits[idle] = -FORBIDDING, -np.inf, np.nan
