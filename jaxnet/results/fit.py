@@ -16,14 +16,16 @@ from jaxnet.results.arguments import checked_count, checked_seed
 from jaxnet.results.gof import GoodnessOfFit, goodness_of_fit
 from jaxnet.results.model import Model
 
+_DRAWS = "draws."
+
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Fit:
     """Estimates, on the user's scale and by name, with the model and data that gave them.
 
     `status` says of each coefficient whether it is "estimated", "infinite", "not identified" or
-    "fixed". `state` holds the arrays that the model needs beyond the coefficients. Fits with the
-    same `likelihood` can be compared.
+    "fixed". `state` holds the arrays that the model needs beyond the coefficients; those
+    named "draws.NAME" are posterior draws. Fits with the same `likelihood` can be compared.
     """
 
     model: Model | None
@@ -84,10 +86,38 @@ class Fit:
 
     @property
     def draws(self) -> dict[str, np.ndarray]:
-        """Each coefficient's posterior draws, as (chain, draw)."""
+        """Posterior draws by name, as (chain, draw, ...): each coefficient, then any arrays."""
         if "draws" not in self.state:
             raise ModelError("Only a fit with method='mcmc' has posterior draws.")
-        return self.chains
+        arrays = {k.removeprefix(_DRAWS): v for k, v in self.state.items() if k.startswith(_DRAWS)}
+        return self.chains | arrays
+
+    def to_arviz(self) -> Any:
+        """`draws` as ArviZ's posterior group, with the nodes' ids as a coordinate."""
+        import arviz
+
+        ids = self.network.nodes.index.to_numpy()
+        dims = {k: ["node"] for k, v in self.draws.items() if v.shape[2:3] == (len(ids),)}
+        posterior = arviz.dict_to_dataset(self.draws, coords={"node": ids}, dims=dims)
+        # ArviZ 1, which needs Python 3.12, keeps its groups in a DataTree.
+        if hasattr(arviz, "convert_to_datatree"):
+            return arviz.convert_to_datatree(posterior)
+        return arviz.convert_to_inference_data(posterior)
+
+    @property
+    def positions(self) -> pd.DataFrame:
+        """Each node's place in a latent space, by id."""
+        return pd.DataFrame(self._by_node("positions"), self.network.nodes.index)
+
+    @property
+    def labels(self) -> pd.Series:
+        """Each node's block or cluster, by id."""
+        return pd.Series(self._by_node("labels"), self.network.nodes.index, name="label")
+
+    @property
+    def memberships(self) -> pd.DataFrame:
+        """Each node's share in each block or cluster, by id."""
+        return pd.DataFrame(self._by_node("memberships"), self.network.nodes.index)
 
     @property
     def chains(self) -> dict[str, np.ndarray]:
@@ -152,6 +182,11 @@ class Fit:
     def save(self, path: FilePath) -> None:
         """Write the fit, with its network, to one file that `jn.load` opens."""
         storage.save(self, self._model(), path)
+
+    def _by_node(self, name: str) -> np.ndarray:
+        if name not in self.state:
+            raise ModelError(f"A fit of this model has no {name}: {self.title}.")
+        return self.state[name]
 
     def _model(self) -> Model:
         if self.model is None:
