@@ -1,5 +1,7 @@
 """Both drivers against exactly enumerated distributions."""
 
+from functools import partial
+
 import jax
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from jaxnet.inference import diagnostics
 from jaxnet.models.ergm import store
 from jaxnet.models.ergm.chains import many, serial
 from jaxnet.models.ergm.chains.chains import Chains
+from jaxnet.models.ergm.chains.kernel import as_one_kernel
 from jaxnet.models.ergm.chains.moves import Moves
 from jaxnet.models.ergm.specification import Specification
 from tests.ergm import oracle
@@ -111,6 +114,24 @@ def test_the_serial_loop_is_one_kernel_and_never_copies_the_table():
     assert " while(" not in entry
     table = f"s32[{layout.n_rows},{layout.n_columns}]"
     assert not [line for line in text.splitlines() if f"= {table}{{1,0}} copy(" in line]
+
+
+def test_one_kernel_keeps_the_constants_and_the_order_of_a_long_loop_body():
+    table = np.random.default_rng(0).integers(1000, size=1000).astype(np.int32)
+
+    def hops(place, read):
+        for k in range(12):
+            place = jax.lax.cond(place > 40 * k, read, lambda at: at + 1, place % 1000)
+        return place
+
+    def loop(count, start):
+        read = partial(jax.lax.dynamic_index_in_dim, table, keepdims=False)
+        return jax.lax.fori_loop(0, count, lambda k, place: hops(place + k, read), start)
+
+    whole = jax.jit(partial(as_one_kernel, loop))
+    assert whole(50, np.int32(3)) == jax.jit(loop)(50, np.int32(3))
+    if jax.__version_info__ >= (0, 12):
+        assert ".rest = " in whole.lower(50, np.int32(3)).compile().as_text()
 
 
 def test_a_table_past_the_memory_limit_is_refused():

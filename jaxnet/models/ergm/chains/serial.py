@@ -1,6 +1,5 @@
 """The driver for a CPU: one move after another, compiled as a single kernel."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -8,9 +7,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from jax.experimental.xla_metadata import set_xla_metadata
 
 from jaxnet.models.ergm.chains.births import TICKETS, below
+from jaxnet.models.ergm.chains.kernel import as_one_kernel
 from jaxnet.models.ergm.chains.moves import NOISE_WORDS, Moves
 from jaxnet.models.ergm.changes import Changes
 from jaxnet.models.ergm.neighbourhood import Looped, Writes, at
@@ -19,8 +18,6 @@ from jaxnet.models.ergm.store import Layout
 WORDS = NOISE_WORDS + 2
 # jax 0.12.2 turns down the request for one kernel if it might run a loop's parts concurrently.
 _IN_ORDER = {"xla_cpu_scheduler_type": "CPU_SCHEDULER_TYPE_MEMORY_OPTIMIZED"}
-_LIBRARY_CALLS = {"sort", "top_k", "dot_general", "conv_general_dilated", "fft", "lu", "cholesky"}
-_LIBRARY_CALLS |= {"eigh", "svd", "triangular_solve", "pure_callback", "debug_callback"}
 
 
 class State(NamedTuple):
@@ -61,40 +58,6 @@ class _Pending(NamedTuple):
 def _put(array: Array, values: Array, row: Array, column: Any = np.int32(0)) -> Array:  # noqa: B008
     return lax.dynamic_update_slice(
         array, values[None], (row, column), allow_negative_indices=False
-    )
-
-
-def as_one_kernel(loop: Callable[..., Any], count: Any, *args: Any) -> Any:
-    """`loop(count, *args)`, which XLA is asked to compile whole, not operation by operation.
-
-    On a CPU that is some ten times as fast. The request is not a documented interface; results do
-    not depend on it.
-    """
-
-    def kernel(count: Array, *args: Any) -> Any:
-        # XLA aborts if such a kernel turns out not to use an argument. So each one feeds `count`,
-        # through the second bit of a square, which is always 0.
-        firsts = [at(leaf, *[0] * leaf.ndim) != 0 for leaf in jax.tree.leaves(args) if leaf.size]
-        used = sum(first.astype(jnp.int32) for first in firsts)
-        return loop(count + (used * used & 2), *args)
-
-    jitted = jax.jit(kernel)
-    result = jitted(count, *args)
-    if _calls_a_library(jitted.trace(count, *args).jaxpr):
-        return result
-    return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
-
-
-def _calls_a_library(jaxpr: Any) -> bool:
-    """Whether a user's code needs one of XLA's runtime routines, which a kernel cannot link to."""
-    return any(
-        equation.primitive.name in _LIBRARY_CALLS
-        or any(
-            _calls_a_library(inner)
-            for inner in jax.tree.leaves(list(equation.params.values()))
-            if hasattr(inner, "eqns")
-        )
-        for equation in jaxpr.eqns
     )
 
 
