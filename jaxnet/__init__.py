@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from jaxnet.io.edge_list import write as write
     from jaxnet.models.ergm.model import ERGM as ERGM
     from jaxnet.models.ergm.terms.custom import NetworkTerm as NetworkTerm
+    from jaxnet.models.latent.model import LatentSpace as LatentSpace
     from jaxnet.models.spatial.model import Spatial as Spatial
     from jaxnet.network.coordinates import DistanceMatrix as DistanceMatrix
     from jaxnet.network.coordinates import Euclidean as Euclidean
@@ -41,6 +42,7 @@ _NAMES_BY_MODULE = {
     "io.edge_list": ["read", "write"],
     "models.ergm.model": ["ERGM"],
     "models.ergm.terms.custom": ["NetworkTerm"],
+    "models.latent.model": ["LatentSpace"],
     "models.spatial.model": ["Spatial"],
     "network.coordinates": ["DistanceMatrix", "Euclidean", "LatLon", "Manhattan"],
     "network.network": ["Network"],

@@ -5,12 +5,13 @@ import json
 from jaxnet.errors import InputError, ModelError
 from jaxnet.io.files import FilePath
 from jaxnet.models.ergm.model import ERGM
+from jaxnet.models.latent.model import LatentSpace
 from jaxnet.models.spatial.model import Spatial
 from jaxnet.results import storage
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Model
 
-MODELS: dict[str, type[Model]] = {Spatial.kind: Spatial, ERGM.kind: ERGM}
+MODELS: dict[str, type[Model]] = {model.kind: model for model in (Spatial, ERGM, LatentSpace)}
 
 
 def load(path: FilePath, model: Model | None = None) -> Fit:

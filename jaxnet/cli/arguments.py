@@ -17,6 +17,7 @@ def parser() -> ArgumentParser:
     kinds = models.add_subparsers(dest="model", required=True)
     _add_spatial(kinds)
     _add_ergm(kinds)
+    _add_latent(kinds)
 
     show = _command(commands, "show", "print a saved fit, or plot it")
     _add_saved_fit(show)
@@ -101,6 +102,22 @@ def _add_ergm(models: Any) -> None:
     )
     model.add_argument("--constraints", default="", help="a bound on degree: bd(maxout=5)")
     model.add_argument("--driver", default="auto", help="serial or many (default: by the device)")
+
+
+def _add_latent(models: Any) -> None:
+    command = _fit_command(
+        models, "latent", "positions in a latent space", "auto (default), mcmc, vi or map"
+    )
+    model = command.add_argument_group("model")
+    model.add_argument("--dim", type=int, default=2, help="the number of axes (%(default)s)")
+    model.add_argument("--covariates", default="", metavar="FORMULA", help="absdiff('age')")
+    model.add_argument("--clusters", type=int, default=0, help="of positions (none)")
+    model.add_argument(
+        "--effects", type=_columns, default=(), metavar="A,B", help="sender, receiver or sociality"
+    )
+    model.add_argument("--form", default="distance", help="distance (default) or inner")
+    model.add_argument("--chains", type=int, default=4, help="of mcmc (%(default)s)")
+    model.add_argument("--budget", type=int, metavar="SWEEPS", help="the most in each chain")
 
 
 def _add_saved_fit(command: Any) -> None:

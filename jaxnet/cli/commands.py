@@ -46,7 +46,16 @@ def _ergm(args: Namespace) -> Model:
     return jn.ERGM(args.formula, args.offset_coef, args.constraints, args.driver)
 
 
-_MODELS: dict[str, Callable[[Namespace], Model]] = {"spatial": _spatial, "ergm": _ergm}
+def _latent(args: Namespace) -> Model:
+    flags = "dim", "covariates", "clusters", "effects", "form", "chains", "budget"
+    return jn.LatentSpace(**{flag: getattr(args, flag) for flag in flags})
+
+
+_MODELS: dict[str, Callable[[Namespace], Model]] = {
+    "spatial": _spatial,
+    "ergm": _ergm,
+    "latent": _latent,
+}
 
 
 def _fit(args: Namespace) -> None:

@@ -36,6 +36,8 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
                 "likelihoods are not comparable. Fit both to the same network."
             )
     columns = ["title", "n_parameters", "loglik", "loglik_error", "aic", "bic"]
+    if "integrated_loglik" in first.state:
+        columns.insert(-2, "integrated_loglik")
     rows = [[getattr(fit, column) for column in columns] for fit in named.values()]
     table = pd.DataFrame(rows, list(named), columns).rename(columns={"title": "model"})
     return table.assign(delta_bic=table.bic - table.bic.min()).sort_values("bic", kind="stable")

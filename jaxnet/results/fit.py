@@ -68,16 +68,23 @@ class Fit:
 
     @property
     def n_parameters(self) -> int:
-        return int((self.status != "fixed").sum())
+        return int((self.status != "fixed").sum() + self.state.get("n_hyperparameters", 0))
+
+    @property
+    def integrated_loglik(self) -> float:
+        """With any values of single nodes integrated out. AIC and BIC are built on this."""
+        return float(self.state.get("integrated_loglik", self.loglik))
 
     @property
     def aic(self) -> float:
-        return 2 * self.n_parameters - 2 * self.loglik
+        return 2 * self.n_parameters - 2 * self.integrated_loglik
 
     @property
     def bic(self) -> float:
-        """With the number of observed dyads as the sample size."""
-        return float(np.log(float(self.n_dyads))) * self.n_parameters - 2 * self.loglik
+        """The sample size is the observed dyads, or the nodes for a parameter of their law."""
+        of_nodes = int(self.state.get("n_hyperparameters", 0))
+        penalty = np.log(float(self.n_dyads)) * (self.n_parameters - of_nodes)
+        return float(penalty + np.log(self.network.n_nodes) * of_nodes) - 2 * self.integrated_loglik
 
     @property
     def params(self) -> Any:

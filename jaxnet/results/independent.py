@@ -91,18 +91,24 @@ def predicted(
     fit: Fit, lay_out: Callable[[Network, int], Regression], pairs: Any, nodes: Any
 ) -> np.ndarray:
     """`lay_out(net, known)` is the model on a network whose first `known` nodes set the levels."""
-    net = fit.network if nodes is None else _with_new_nodes(fit.network, node_table(nodes))
-    # A new row under an old id takes that node's place.
-    rows = np.flatnonzero(~net.nodes.index.duplicated(keep="last"))
-    i, j = rows[locate(net.nodes.index[rows], *pair_ends(pairs), where="the pairs")].T
-    if (i == j).any():
-        raise InputError(f"A node has no tie to itself: {some(net.nodes.index[i[i == j]])}.")
+    net, i, j = located_pairs(fit.network, pairs, nodes)
     if nodes is not None and (unknown := fit.status.index[fit.status == "not identified"]).size:
         log.warning(
             "A prediction that depends on %s, which is not identified, is arbitrary.", some(unknown)
         )
     regression = lay_out(net, fit.network.n_nodes)
     return probabilities(regression.model, fitted_theta(fit, regression), i, j)
+
+
+def located_pairs(net: Network, pairs: Any, nodes: Any) -> tuple[Network, np.ndarray, np.ndarray]:
+    """The network with any new `nodes` after its own, and the rows of each pair's two ends."""
+    net = net if nodes is None else _with_new_nodes(net, node_table(nodes))
+    # A new row under an old id takes that node's place.
+    rows = np.flatnonzero(~net.nodes.index.duplicated(keep="last"))
+    i, j = rows[locate(net.nodes.index[rows], *pair_ends(pairs), where="the pairs")].T
+    if (i == j).any():
+        raise InputError(f"A node has no tie to itself: {some(net.nodes.index[i[i == j]])}.")
+    return net, i, j
 
 
 def _with_new_nodes(net: Network, new: pd.DataFrame) -> Network:

@@ -1,0 +1,216 @@
+"""Climb the evidence lower bound, or a density, with optax.
+
+One compiled loop serves the search, "vi", "map", the point estimate and the criterion: `Aim` says
+which. Positions carry `SPARE` extra axes, through which nodes can pass each other. Walls on those
+axes close during the search, and stay shut after it.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jax.flatten_util import ravel_pytree
+
+from jaxnet.dyads import runtime
+from jaxnet.models.latent.parameters import Theta
+from jaxnet.models.latent.priors import Prior
+from jaxnet.models.latent.problem import Problem
+from jaxnet.models.latent.sums import Dyads, log_likelihood
+from jaxnet.models.latent.tiles import Logit
+from jaxnet.terms.kernels import Array
+
+SPARE = 1
+# Steps in one call. A sample of slots lasts this long.
+CHUNK = 50
+
+
+class Guess(NamedTuple):
+    """Independent normal laws for the nodes' values, and points for the rest.
+
+    `theta` holds their means. A node has one standard deviation for all axes.
+    """
+
+    theta: Theta
+    log_sd: Array  # (nodes, 1 + kinds)
+    log_stretch: Array  # Of the whole space, which small steps by each node would never find.
+
+    def unstretched(self) -> "Guess":
+        return Guess(self.theta.stretched(self.log_stretch), self.log_sd, 0 * self.log_stretch)
+
+    @property
+    def mean(self) -> Theta:
+        """Without the spare axes."""
+        return self.theta._replace(positions=self.theta.positions[:, :-SPARE])
+
+    def at(self, theta: Theta) -> "Guess":
+        """With this `mean`."""
+        positions = np.pad(theta.positions, ((0, 0), (0, SPARE)))
+        return self._replace(theta=theta._replace(positions=positions))
+
+
+class Aim(NamedTuple):
+    """Switches, each 0 or 1, for the parts of the objective."""
+
+    noise: float
+    node_prior: float
+    hyperprior: float
+
+
+VARIATIONAL = Aim(1.0, 1.0, 1.0)
+MODE = Aim(0.0, 1.0, 1.0)
+EVIDENCE = Aim(1.0, 1.0, 0.0)
+LIKELIHOOD = Aim(0.0, 0.0, 0.0)
+
+
+class _Step(NamedTuple):
+    rate: Array
+    wall: Array
+    shift: Array
+    noise: Array
+
+
+def _objective(
+    guess: Guess, step: _Step, aim: Aim, logit: Logit, dyads: Dyads, prior: Prior
+) -> Array:
+    theta, axes = guess.unstretched().theta, guess.theta.positions.shape[1]
+    sd = aim.noise * jnp.exp(guess.log_sd)
+    positions = theta.positions + sd[:, :1] * step.noise[:, :axes]
+    kept, spare = positions[:, :-SPARE], jnp.clip(positions[:, -SPARE:], -step.wall, step.wall)
+    theta = theta._replace(positions=kept, effects=theta.effects + sd[:, 1:] * step.noise[:, axes:])
+    total = log_likelihood(
+        theta._replace(positions=jnp.hstack([kept, spare])), logit, dyads, step.shift
+    )
+    precision = jax.lax.stop_gradient(jnp.exp(-theta.log_variances[0]))
+    nodes = prior.of_nodes(theta) - precision * (spare**2).sum(axis=1) / 2
+    # The entropy is taken at the same draw, which cancels much of the value's noise.
+    squares = jnp.delete(step.noise, np.arange(axes - SPARE, axes), axis=1) ** 2
+    entropy = (squares.sum(axis=1) + squares.shape[1] * math.log(2 * math.pi)) / 2
+    entropy += guess.log_sd.sum(axis=1) + (axes - SPARE - 1) * guess.log_sd[:, 0]
+    total += jnp.sum(prior.present * (aim.node_prior * nodes + aim.noise * entropy))
+    return total + aim.hyperprior * prior.of_hyperparameters(theta, aim.noise)
+
+
+def _paces(guess: Guess, aim: Aim) -> Guess:
+    """How far each part moves for a rate of 1. An uncertain node takes longer steps."""
+    stride = jnp.maximum(aim.noise * jnp.exp(guess.log_sd[:, :1]), 1)
+    paces = Guess(Theta(0.3, stride, 0.3, 0.5, 1.0, 0.3, 0.3), 0.3, 0.05)
+    return jax.tree.map(lambda pace, values: pace * jnp.ones_like(values), paces, guess)
+
+
+def _climb(
+    guess: Guess, state: Any, steps: _Step, aim: Aim, data: Any, scale: Array, optimizer: Any
+) -> tuple[Guess, Any]:
+    flat, unravel = ravel_pytree(guess)
+    paces = ravel_pytree(_paces(guess, aim))[0]
+    spare = jax.tree.map(lambda values: np.zeros(values.shape, bool), guess)
+    spare.theta.positions[:, -SPARE:] = True
+    walled = np.concatenate([values.ravel() for values in jax.tree.leaves(spare)])
+    transform = optax.with_extra_args_support(optimizer or _adam())
+
+    def advance(carry: tuple[Array, Any], step: _Step) -> tuple[tuple[Array, Any], None]:
+        def loss(flat: Array) -> Array:
+            return -scale * _objective(unravel(flat), step, aim, *data)
+
+        flat, state = carry
+        value, grad = jax.value_and_grad(loss)(flat)
+        updates, state = transform.update(grad, state, flat, value=value, grad=grad, value_fn=loss)
+        flat += updates if optimizer else updates * paces * step.rate
+        return (jnp.where(walled, jnp.clip(flat, -step.wall, step.wall), flat), state), None
+
+    flat, state = jax.lax.scan(advance, (flat, state), steps)[0]
+    return unravel(flat), state
+
+
+def _values(guess: Guess, steps: _Step, aim: Aim, data: Any) -> Array:
+    return jax.lax.map(lambda step: _objective(guess, step, aim, *data), steps)
+
+
+_compiled_climb = runtime.compiled(_climb, "optimizer")
+_compiled_values = runtime.compiled(_values)
+
+
+@cache
+def _adam() -> Any:
+    return optax.adam(1.0, b2=0.99, eps=1e-12)
+
+
+def _unstretched(guess: Guess) -> Guess:
+    return jax.tree.map(np.asarray, _compiled_unstretch(guess))
+
+
+_compiled_unstretch = runtime.compiled(Guess.unstretched)
+
+
+def _inputs(
+    problem: Problem, guess: Guess, aim: Aim, rates: Any, walls: Any, rng: np.random.Generator
+) -> tuple[_Step, Aim, Any]:
+    """Fresh randomness for one call. Noise comes in opposite pairs."""
+    theta, count = guess.theta, len(rates)
+    shape = problem.size, theta.positions.shape[1] + theta.effects.shape[1]
+    noise = np.zeros((count, *shape), np.float32)
+    if aim.noise:
+        noise[::2] = rng.standard_normal((count // 2, *shape), np.float32)
+        noise[1::2] = -noise[::2]
+    steps = _Step(rates, walls, rng.integers(1 << 20, size=count, dtype=np.int32), noise)
+    spread = aim.noise * np.exp(np.asarray(guess.log_sd)[:, 0])
+    positions = np.asarray(theta.positions) * np.exp(np.asarray(guess.log_stretch))
+    dyads = problem.dyads_near(positions, spread, rng)
+    prior = problem.prior if len(theta.centres) else problem.plain
+    aims = Aim(*map(problem.dtype.type, aim))
+    return problem.cast(steps), aims, (problem.logit, dyads, prior)
+
+
+def climb(
+    problem: Problem,
+    guess: Guess,
+    aim: Aim,
+    rates: np.ndarray,
+    rng: np.random.Generator,
+    *,
+    walls: Any = 0.0,
+    optimizer: Any = None,
+    tell: Callable[[float], None] = lambda share: None,
+) -> Guess:
+    """A step for each of `rates`, whose number is a multiple of `CHUNK`.
+
+    A user's `optimizer` sets its own rates.
+    """
+    walls = np.broadcast_to(walls, rates.shape)
+    flat = np.concatenate([np.ravel(values) for values in jax.tree.leaves(guess)])
+    guess, state = problem.cast((guess, (optimizer or _adam()).init(problem.cast(flat))))
+    # Per tie, the loss has a gradient of about 1, which is what learning rates assume.
+    scale = problem.dtype.type(1 / problem.setup.net.n_edges)
+    for start in range(0, len(rates), CHUNK):
+        tell(start / len(rates))
+        own = slice(start, start + CHUNK)
+        inputs = _inputs(problem, guess, aim, rates[own], walls[own], rng)
+        guess, state = _compiled_climb(guess, state, *inputs, scale, optimizer)
+        if not np.isfinite(np.asarray(guess.theta.positions)).all():
+            break
+    return _unstretched(guess)
+
+
+def measure(
+    problem: Problem, guess: Guess, aim: Aim, calls: int, rng: np.random.Generator
+) -> tuple[float, float]:
+    """The objective and its Monte Carlo error, from `calls` batches of draws."""
+    none, on_device = np.zeros(CHUNK if problem.exact else 6), problem.cast(guess)
+    batches = [
+        _compiled_values(on_device, *_inputs(problem, guess, aim, none, none, rng))
+        for _ in range(calls)
+    ]
+    values = np.array(batches, float).reshape(calls, -1, 2).mean(axis=2)
+    # Draws that share a sample of slots are not independent.
+    values = values.ravel() if problem.exact else values.mean(axis=1)
+    return float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values)))
+
+
+def cooling(rate: float, steps: int) -> np.ndarray:
+    """Rates that rise briefly to `rate`, and then fall to nothing."""
+    time = (np.arange(steps) + 0.5) / steps
+    return rate * np.minimum(20 * time, 1) * (1 + np.cos(np.pi * time)) / 2

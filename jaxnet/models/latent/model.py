@@ -1,0 +1,143 @@
+"""The LatentSpace model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxnet.errors import ModelError, alternatives, some
+from jaxnet.models.latent import predictive
+from jaxnet.models.latent.bound import BoundLatent, Params, as_params, as_values, finite
+from jaxnet.models.latent.estimate import estimate
+from jaxnet.models.latent.parameters import EFFECTS
+from jaxnet.models.latent.setup import Setup
+from jaxnet.network.network import Network
+from jaxnet.results.arguments import in_order
+from jaxnet.results.fit import Fit
+from jaxnet.results.independent import located_pairs
+from jaxnet.results.model import Model, Options
+from jaxnet.terms.design import Formula, formula_terms, require_known
+from jaxnet.terms.parser import Call
+
+_FORMS = ("distance", "inner")
+_RANGES = {"dim": (1, 32), "clusters": (0, 100), "chains": (2, 256), "budget": (50, 1_000_000)}
+
+
+@dataclass(frozen=True, eq=False)
+class LatentSpace(Model):
+    """logit p(i → j) = intercept + β·x − |z_i − z_j| (Hoff, Raftery and Handcock 2002).
+
+    The positions z have `dim` axes, and are normal or a mixture of `clusters` normals. With
+    `form="inner"`, z_i·z_j takes the place of minus the distance. `covariates` is the formula of
+    x. `effects` lists random effects of the nodes: "sender", "receiver" or "sociality".
+
+    The method "mcmc" runs `chains` chains, for at most `budget` sweeps each after their warm-up.
+    """
+
+    dim: int = 2
+    covariates: Formula = ""
+    clusters: int = 0
+    effects: Sequence[str] = ()
+    form: str = "distance"
+    chains: int = 4
+    budget: int | None = None
+
+    kind = "latent"
+    methods = ("auto", "mcmc", "vi", "map")
+
+    def __post_init__(self) -> None:
+        for name, (least, most) in _RANGES.items():
+            value = getattr(self, name)
+            if name == "budget" and value is None:
+                continue
+            whole = isinstance(value, Integral) and not isinstance(value, bool)
+            if not (whole and least <= value <= most):
+                raise ModelError(
+                    f"{name} is a whole number from {least} to {most:,}, not {value!r}."
+                )
+            object.__setattr__(self, name, int(value))
+        if self.form not in _FORMS:
+            raise ModelError(f"Unknown form {self.form!r}. {alternatives(self.form, _FORMS)}")
+        given = self.effects or ()
+        kinds = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
+        for kind in kinds:
+            if kind not in list(EFFECTS):
+                raise ModelError(f"Unknown effect {kind!r}. {alternatives(kind, EFFECTS)}")
+        object.__setattr__(self, "effects", tuple(kind for kind in EFFECTS if kind in kinds))
+        for term in self.terms():
+            require_known(term)
+
+    def terms(self) -> list[Any]:
+        return formula_terms(self.covariates or "")
+
+    def _formula(self) -> str:
+        return " + ".join(t.text if isinstance(t, Call) else t.name for t in self.terms())
+
+    def title(self) -> str:
+        form = "distances" if self.form == "distance" else "inner products"
+        parts = [f"Latent space of {form} in {self.dim} dimension{'s' * (self.dim > 1)}"]
+        parts += [f"{self.clusters} cluster{'s' * (self.clusters > 1)}"] if self.clusters else []
+        parts += [f"{' and '.join(self.effects)} effects"] if self.effects else []
+        return "; ".join(filter(None, [*parts, self._formula()]))
+
+    def estimate(self, networks: Sequence[Network], options: Options) -> Fit:
+        if len(networks) > 1:
+            raise ModelError("LatentSpace fits one network at a time. Fit each on its own.")
+        setup = Setup.of(self, networks[0])
+        setup.require_estimable()
+        with jax.enable_x64():
+            return estimate(self, setup, options)
+
+    def bind(self, net: Network) -> BoundLatent:
+        """The model on `net`, as pure functions for jit, grad, vmap and optax."""
+        return BoundLatent.of(Setup.of(self, net))
+
+    def draw(self, net: Network, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
+        """From coefficients alone, each network gets positions and effects of its own."""
+        setup, rng = Setup.of(self, net), np.random.default_rng(seed)
+        if isinstance(coef, dict) and "positions" in coef:
+            values = as_values(setup, coef)
+            draws = (values for _ in range(nsim))
+        else:
+            coef = finite(in_order(coef, setup.names), "The coefficients")
+            draws = (predictive.from_prior(setup, rng) | {"coef": coef} for _ in range(nsim))
+        return predictive.networks(setup, draws, rng)
+
+    def _setup(self, fit: Fit, net: Network | None = None) -> Setup:
+        setup = Setup.of(self, net or fit.network, fit.network.n_nodes)
+        if setup.names != list(fit.coef.index):
+            raise ModelError(
+                f"The fit has the coefficients {some(fit.coef.index, 12)}, but its model gives "
+                f"{some(setup.names, 12)}."
+            )
+        return setup
+
+    def draw_fitted(self, fit: Fit, nsim: int, seed: int) -> Iterator[Network]:
+        rng = np.random.default_rng(seed)
+        draws = (predictive.one_draw(fit.state, rng) for _ in range(nsim))
+        return predictive.networks(self._setup(fit), draws, rng)
+
+    def params(self, fit: Fit) -> Params:
+        point = predictive.part(fit.state, "point") | {"positions": fit.state["positions"]}
+        return as_params(self._setup(fit), point)
+
+    def predict(self, fit: Fit, pairs: Any, nodes: Any) -> np.ndarray:
+        net, i, j = located_pairs(fit.network, pairs, nodes)
+        return predictive.of_pairs(self._setup(fit, net), fit, i, j)
+
+    def plot(self, fit: Fit, **options: Any) -> Any:
+        from jaxnet.models.latent.plot import plot
+
+        return plot(fit, **options)
+
+    def to_spec(self) -> dict[str, Any]:
+        own_code = not all(isinstance(term, Call) for term in self.terms())
+        return vars(self) | {"covariates": self._formula(), "own_code": own_code}
+
+    @classmethod
+    def from_spec(cls, spec: dict[str, Any]) -> "LatentSpace | None":
+        arguments = {name: value for name, value in spec.items() if name != "own_code"}
+        return None if spec["own_code"] else cls(**arguments)

@@ -1,0 +1,67 @@
+"""The one set of values whose tie probabilities are nearest a fit's, and its likelihood."""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+
+from jaxnet.dyads import runtime
+from jaxnet.models.latent import ascent, partners, predictive
+from jaxnet.models.latent.ascent import LIKELIHOOD, Guess
+from jaxnet.models.latent.parameters import Theta
+from jaxnet.models.latent.problem import Problem
+from jaxnet.models.latent.sums import Dyads, Exact, Sampled, log_likelihood, node_log_likelihoods
+from jaxnet.models.latent.tiles import Logit
+from jaxnet.terms.kernels import Array
+
+_MOST_VISITS = 3e9
+
+
+def nearest(
+    problem: Problem, guess: Guess, state: predictive.State, rng: np.random.Generator
+) -> Theta:
+    """Maximum likelihood, with the mean tie probabilities as data (Shortreed et al. 2006).
+
+    A large network keeps its mean positions, and only its intercept is matched.
+    """
+    if not problem.exact:
+        return _with_matched_intercept(problem, guess.mean, rng)
+    rows, n = np.minimum(np.arange(problem.size), problem.n - 1), problem.n
+    draws = predictive.batches(state, rng)
+    p = predictive.mean_probabilities(problem.setup, draws, rows[:, None], rows, problem.dtype)
+    dyads = Exact.expected(p[:n, :n], problem.size, problem.logit.directions)
+    smooth = replace(problem, dyads=problem.cast(dyads))
+    return ascent.climb(smooth, guess, LIKELIHOOD, ascent.cooling(0.2, 400), rng).mean
+
+
+@runtime.compiled
+def _slope(theta: Theta, logit: Logit, dyads: Dyads) -> Array:
+    return jax.grad(log_likelihood)(theta, logit, dyads).coef
+
+
+def _with_matched_intercept(problem: Problem, theta: Theta, rng: np.random.Generator) -> Theta:
+    """The intercept's score is the observed number of ties less the expected."""
+    along, ties = problem.intercept, problem.setup.net.n_edges
+    dyads = problem.dyads_near(theta.positions, np.zeros(problem.size), rng)
+    for _ in range(6):
+        expected = ties - np.asarray(_slope(problem.cast(theta), problem.logit, dyads)) @ along
+        theta = theta._replace(coef=theta.coef + along * np.log(ties / max(expected, 1e-3 * ties)))
+    return theta
+
+
+_shares = runtime.compiled(node_log_likelihoods)
+
+
+def conditional_loglik(
+    problem: Problem, guess: Guess, rng: np.random.Generator
+) -> tuple[float, float]:
+    """At `guess.mean`, with its Monte Carlo error, which is 0 where all dyads can be visited."""
+    dyads, height = problem.dyads, 1
+    if problem.logit.directions * problem.size**2 > _MOST_VISITS:
+        return ascent.measure(problem, guess, LIKELIHOOD, 4, rng)
+    if isinstance(dyads, Sampled):
+        height = partners.cell_size(problem.n)
+        dyads = replace(dyads, partners=problem.cast(partners.everyone(problem.size, height)))
+    theta = problem.cast(guess.mean)
+    shares = (_shares(theta, problem.logit, dyads, np.int32(shift)) for shift in range(height))
+    return float(np.mean([np.asarray(own).sum(dtype=float) for own in shares])), 0.0

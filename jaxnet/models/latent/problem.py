@@ -1,0 +1,108 @@
+"""All that the optimiser and the sampler need of one model on one network."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax
+import numpy as np
+from scipy.special import softmax
+
+from jaxnet.dyads import runtime
+from jaxnet.inference.priors import Penalty
+from jaxnet.models.latent import partners, priors
+from jaxnet.models.latent.parameters import Theta, Values
+from jaxnet.models.latent.priors import Prior
+from jaxnet.models.latent.setup import Setup
+from jaxnet.models.latent.sums import Dyads, Exact, Sampled
+from jaxnet.models.latent.tiles import Logit
+from jaxnet.network.padding import padded
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Its arrays are on the device. `plain` is the prior of the same model without clusters."""
+
+    setup: Setup
+    logit: Logit
+    dyads: Dyads
+    prior: Prior
+    plain: Prior
+    to_coef: np.ndarray  # From whitened coefficients to the user's.
+    dtype: Any
+
+    @classmethod
+    def of(cls, setup: Setup, prior: Any, exact: bool, dtype: Any = np.float32) -> "Problem":
+        net, names, n = setup.net, setup.names, setup.net.n_nodes
+        normals, values = priors.settings(prior, names, n, setup.dim, setup.clusters, setup.effects)
+        everywhere = setup.mean_products(setup.typical_dyads())
+        squares = setup.mean_squares(everywhere)
+        penalty = priors.coefficient_penalty(normals, names, squares, setup.to_coef)
+        # About the information in one tie. Whitening by it spares the steps a narrow ridge.
+        information = (everywhere + setup.mean_products(setup.typical_ties())) / 2
+        information += penalty.precision / max(net.n_edges, 1) + 1e-3 * np.eye(len(names))
+        curvatures, axes = np.linalg.eigh(information)
+        basis = axes / np.sqrt(np.maximum(curvatures, 1e-3)) @ axes.T
+        penalty = Penalty(penalty.root @ basis, penalty.target)
+
+        step = 32 if exact else partners.cell_size(n)
+        size, logit = -(-n // step) * step, setup.logit(basis)
+        dyads = (Exact if exact else Sampled).of(net, size, logit.directions)
+        present = padded(np.ones(n), size)
+        full = plain = priors.build_prior(penalty, values, setup.clusters, setup.effects, present)
+        if setup.clusters:
+            values |= priors.settings(None, names, n, setup.dim, 0, ())[1]
+            plain = priors.build_prior(penalty, values, 0, setup.effects, present)
+        arrays = runtime.cast((logit, dyads, full, plain), dtype)
+        return cls(setup, *arrays, to_coef=setup.to_coef @ basis, dtype=np.dtype(dtype))  # type: ignore[misc]
+
+    @property
+    def n(self) -> int:
+        return self.setup.net.n_nodes
+
+    @property
+    def size(self) -> int:
+        """The number of nodes, with padding."""
+        return len(self.prior.present)
+
+    @property
+    def intercept(self) -> np.ndarray:
+        """The whitened coefficients of an intercept of 1."""
+        return np.linalg.inv(self.to_coef)[:, 0]
+
+    @property
+    def exact(self) -> bool:
+        return isinstance(self.dyads, Exact)
+
+    @property
+    def work(self) -> int:
+        """About how many dyads' worth of arithmetic one gradient takes."""
+        if self.exact:
+            return self.logit.directions * self.size**2 + 15_000
+        return self.logit.directions * (2 * partners.SLOTS * self.n + 10 * self.setup.net.n_edges)
+
+    def named(self, theta: Theta) -> Values:
+        """On the user's scale and without padding. Leading axes are kept."""
+        theta = jax.tree.map(np.asarray, theta)
+        variances = np.exp(theta.log_variances)
+        values = {
+            "coef": theta.coef @ self.to_coef.T,
+            "positions": theta.positions[..., : self.n, :],
+            "Z.var": variances if self.setup.clusters else variances[..., 0],
+        }
+        if self.setup.clusters:
+            values |= {"Z.mean": theta.centres, "Z.pK": softmax(theta.log_weights, axis=-1)}
+        for k, kind in enumerate(self.setup.effects):
+            values[kind] = theta.effects[..., : self.n, k]
+            values[f"{kind}.var"] = np.exp(theta.log_effect_variances[..., k])
+        return values
+
+    def cast(self, tree: Any) -> Any:
+        return runtime.cast(tree, self.dtype)
+
+    def dyads_near(self, positions: Any, spread: Any, rng: np.random.Generator) -> Dyads:
+        """The dyads, with a fresh sample for nodes at about these positions if they need one."""
+        if isinstance(self.dyads, Exact):
+            return self.dyads
+        n, inner = self.n, self.setup.inner
+        chosen = partners.choose_partners(positions[:n], spread[:n], self.size, inner, rng)
+        return replace(self.dyads, partners=self.cast(chosen))

@@ -1,0 +1,78 @@
+"""Find the best of the posterior's many modes."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from jaxnet.dyads import runtime
+from jaxnet.models.latent import ascent
+from jaxnet.models.latent.ascent import SPARE, VARIATIONAL, Guess
+from jaxnet.models.latent.parameters import Theta
+from jaxnet.models.latent.problem import Problem
+from jaxnet.models.latent.starts import first_values
+from jaxnet.network.padding import padded
+from jaxnet.progress import report
+
+_SMOOTHINGS = (100, 30, 100, 10)
+_FREE, _CLOSING, _COOLING = 100, 300, 200
+_RATE = 0.8
+# As many searches as this many dyads' worth of arithmetic allows, up to `_MOST`.
+_BUDGET = 1.2e10
+_MOST = 8
+
+
+def first_guess(problem: Problem, smoothing: int, rng: np.random.Generator) -> Guess:
+    setup, size, kinds = problem.setup, problem.size, len(problem.setup.effects)
+    intercept, positions = first_values(setup, setup.dim + SPARE, smoothing, rng)
+    theta = Theta(
+        intercept * problem.intercept,
+        padded(positions, size),
+        np.zeros((size, kinds)),
+        np.log([np.mean(positions[:, : setup.dim] ** 2)]),
+        np.zeros((0, setup.dim)),
+        np.zeros(0),
+        np.zeros(kinds),
+    )
+    return Guess(theta, np.full((size, 1 + kinds), np.log(0.3)), np.zeros(()))
+
+
+def flatten(
+    problem: Problem, guess: Guess, rng: np.random.Generator, share: tuple[int, int]
+) -> Guess:
+    """Settle with the spare axes open, turn the narrowest directions to them, and close them.
+
+    `share` is which search this is, of how many.
+    """
+
+    def tell(begun: float, length: float) -> Callable[[float], None]:
+        stage = "Searching for the best layout"
+        return lambda done: report(stage, (share[0] + begun + length * done) / share[1])
+
+    rates = _RATE * np.minimum(np.arange(1, _FREE + 1) / 10, 1)
+    guess = ascent.climb(problem, guess, VARIATIONAL, rates, rng, walls=1e9, tell=tell(0, 0.2))
+    positions = guess.theta.positions[: problem.n]
+    positions = positions if problem.setup.inner else positions - positions.mean(axis=0)
+    positions = positions @ np.linalg.eigh(positions.T @ positions)[1][:, ::-1]
+    guess = guess._replace(theta=guess.theta._replace(positions=padded(positions, problem.size)))
+    walls = np.append(np.linspace(2 * positions[:, -SPARE].std(), 0, _CLOSING), np.zeros(_COOLING))
+    rates = np.append(np.full(_CLOSING, _RATE), np.linspace(_RATE, 0, _COOLING))
+    return ascent.climb(problem, guess, VARIATIONAL, rates, rng, walls=walls, tell=tell(0.2, 0.8))
+
+
+def search(problem: Problem, rng: np.random.Generator) -> list[tuple[float, Guess]]:
+    """Variational fits without clusters, with their evidence lower bounds, best first."""
+    count = int(np.clip(_BUDGET // (problem.work * (_FREE + _CLOSING + _COOLING)), 1, _MOST))
+    rngs = rng.spawn(count)
+
+    def run(k: int) -> tuple[float, Guess]:
+        guess = first_guess(problem, _SMOOTHINGS[k % len(_SMOOTHINGS)], rngs[k])
+        guess = flatten(problem, guess, rngs[k], (k, count))
+        bound = ascent.measure(problem, guess, VARIATIONAL, 2, rngs[k])[0]
+        return np.nan_to_num(bound, nan=-np.inf), guess
+
+    found = []
+    report("Searching for the best layout", 0)
+    for result in runtime.in_parallel(run, range(count)):
+        found.append(result)
+        report("Searching for the best layout", len(found) / count)
+    return sorted(found, key=lambda result: -result[0])

@@ -1,0 +1,218 @@
+"""The likelihood over all dyads: exactly for a small network, and from a sample for a large one."""
+
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxnet.dyads import runtime
+from jaxnet.models.latent.parameters import Theta
+from jaxnet.models.latent.tiles import Counts, Ends, Gradient, Logit, product
+from jaxnet.network.network import Network
+from jaxnet.network.padding import padded
+from jaxnet.terms.kernels import Array
+
+Kernel = Callable[[Array, Ends, Ends, Counts], Any]
+_LIST_WIDTH = 8
+_LISTS_AT_ONCE = 2048
+
+
+def _each_strip(function: Callable[[Any], Any], strips: Any, in_turn: bool) -> Any:
+    """A CPU takes a strip at a time, which stays in its cache. An accelerator takes them all."""
+    if in_turn and len(jax.tree.leaves(strips)[0]) > 1:
+        return jax.lax.map(function, strips)
+    if in_turn:
+        whole = function(jax.tree.map(lambda values: values[0], strips))
+        return jax.tree.map(lambda values: values[None], whole)
+    return jax.vmap(function)(strips)
+
+
+def _by_node(result: Any, rows: Array, size: int) -> Any:
+    """Add up, node by node, what a kernel gave for the strips of `rows`."""
+    if isinstance(result, Gradient):
+        return Gradient(result.coef.sum(axis=0), _by_node(result.nodes, rows, size))
+    return jnp.zeros((size, *result.shape[2:]), result.dtype).at[rows].add(result)
+
+
+def _both_ways(pairs: np.ndarray, directions: int) -> tuple[np.ndarray, ...]:
+    """Each dyad as it appears in the rows of both its nodes: direction, row and column."""
+    row, column = np.concatenate([pairs, pairs[:, ::-1]]).T
+    return np.repeat([0, directions - 1], len(pairs)), row, column
+
+
+def _standing(net: Network, size: int) -> np.ndarray:
+    """2 for an ego, 1 for another node, 0 for padding: a dyad is seen if the product is over 1."""
+    return padded(1.0 + net.egos, size)
+
+
+class Exact(eqx.Module):
+    """Every dyad, as dense strips of (strip, direction, row, column)."""
+
+    counts: Counts
+    in_turn: bool = eqx.field(static=True)
+
+    @classmethod
+    def of(cls, net: Network, size: int, directions: int) -> "Exact":
+        ties, trials = np.zeros((2, directions, size, size), np.float32)
+        standing = _standing(net, size).astype(np.float32)
+        seen = (np.outer(standing, standing) > 1) & ~np.eye(size, dtype=bool)
+        trials += seen * np.float32((1 + net.directed) / directions)
+        np.add.at(ties, _both_ways(net.edge_index, directions), 1)
+        np.add.at(trials, _both_ways(net.missing, directions), -1)
+        return cls._in_strips(ties, trials)
+
+    @classmethod
+    def expected(cls, p: np.ndarray, size: int, directions: int) -> "Exact":
+        """With the probabilities `p` in the place of ties."""
+        extra = (0, size - len(p))
+        ties, trials = np.pad(p, extra), np.pad(1 - np.eye(len(p)), extra)
+        both = [np.stack([values, values.T])[:directions] for values in (ties * trials, trials)]
+        return cls._in_strips(*both)
+
+    @classmethod
+    def _in_strips(cls, ties: np.ndarray, trials: np.ndarray) -> "Exact":
+        size = ties.shape[-1]
+        height = size if size <= 256 else 32
+        strips = (v.reshape(len(v), -1, height, size).swapaxes(0, 1) for v in (ties, trials))
+        return cls(Counts(*strips), runtime.on_cpu())
+
+    def block(self, start: Array, height: int) -> Counts:
+        """The rows from `start`, which must lie in one strip."""
+
+        def cut(values: Array) -> Array:
+            strip, row = jnp.divmod(start, values.shape[2])
+            corner = strip, 0 * row, row, 0 * row
+            shape = 1, values.shape[1], height, values.shape[3]
+            return jax.lax.dynamic_slice(values, corner, shape)[0]
+
+        return jax.tree.map(cut, self.counts)
+
+    def total(self, kernel: Kernel, coef: Array, nodes: Ends, shift: Array) -> Any:
+        strips, _, height, size = jax.tree.leaves(self.counts)[0].shape
+        rows = jax.tree.map(lambda v: v.reshape(strips, height, *v.shape[1:]), nodes)
+        result = _each_strip(
+            lambda own: kernel(coef, own[0], nodes, own[1]), (rows, self.counts), self.in_turn
+        )
+        if isinstance(result, Gradient):
+            return Gradient(result.coef.sum(axis=0), result.nodes.reshape(size, -1))
+        return result.reshape(size)
+
+
+class Lists(eqx.Module):
+    """Listed dyads, a few to a row, so that they are gathered and hardly scattered."""
+
+    rows: Array  # (strip, row)
+    columns: Array  # (strip, row, _LIST_WIDTH)
+    weights: Array  # (strip, direction, row, _LIST_WIDTH)
+
+    @classmethod
+    def of(cls, pairs: np.ndarray, directions: int) -> "Lists":
+        direction, row, column = _both_ways(pairs, directions)
+        order = np.argsort(row, kind="stable")
+        direction, row, column = direction[order], row[order], column[order]
+        lengths = np.bincount(row)
+        lists = -(-lengths // _LIST_WIDTH)
+        place = np.arange(len(row)) - (np.cumsum(lengths) - lengths)[row]
+        number, slot = (np.cumsum(lists) - lists)[row] + place // _LIST_WIDTH, place % _LIST_WIDTH
+        strips = -(-int(lists.sum()) // _LISTS_AT_ONCE)
+        rows = np.zeros(strips * _LISTS_AT_ONCE, np.int32)
+        columns = np.zeros((len(rows), _LIST_WIDTH), np.int32)
+        weights = np.zeros((directions, *columns.shape), np.float32)
+        rows[number], columns[number, slot], weights[direction, number, slot] = row, column, 1
+        shape = strips, _LISTS_AT_ONCE, _LIST_WIDTH
+        by_strip = weights.reshape(directions, *shape).swapaxes(0, 1)
+        return cls(rows.reshape(shape[:2]), columns.reshape(shape), by_strip)
+
+
+class Partners(eqx.Module):
+    """Cells of nearby nodes, each with a weighted sample of slots in other cells.
+
+    A shift moves every slot round its cell, so one sample of slots gives many samples of nodes.
+    """
+
+    cells: Array  # (cell, node)
+    cell: Array  # (cell, slot)
+    offset: Array
+    weight: Array
+
+
+class Sampled(eqx.Module):
+    """All ties, and an unbiased sample of the rest, in memory proportional to nodes plus ties."""
+
+    ties: Lists
+    missing: Lists | None
+    standing: Array
+    trials: Array
+    partners: Partners | None
+    in_turn: bool = eqx.field(static=True)
+
+    @classmethod
+    def of(cls, net: Network, size: int, directions: int) -> "Sampled":
+        missing = Lists.of(net.missing, directions) if len(net.missing) else None
+        trials = np.full((directions, 1, 1), (1 + net.directed) / directions)
+        ties = Lists.of(net.edge_index, directions)
+        return cls(ties, missing, _standing(net, size), trials, None, runtime.on_cpu())
+
+    def total(self, kernel: Kernel, coef: Array, nodes: Ends, shift: Array) -> Any:
+        assert self.partners is not None
+        cells, size = self.partners.cells, len(self.standing)
+        drawn = cells[self.partners.cell, (self.partners.offset + shift) % cells.shape[1]]
+
+        def sampled(strip: Any) -> Any:
+            rows, columns, own, other, weight = strip
+            seen = (own[:, None] * other > 1) & (rows.index[:, None] != columns.index)
+            return kernel(coef, rows, columns, Counts(None, self.trials * (seen * weight)))
+
+        def listed(lists: Lists, counts: Callable[[Array], Counts]) -> Any:
+            def strip(own: Lists) -> Any:
+                ends = nodes.take(own.rows), nodes.take(own.columns)
+                return kernel(coef, *ends, counts(own.weights))
+
+            return _by_node(_each_strip(strip, lists, self.in_turn), lists.rows, size)
+
+        ends = nodes.take(cells), nodes.take(drawn)
+        strips = *ends, self.standing[cells], self.standing[drawn], self.partners.weight
+        parts = [_by_node(_each_strip(sampled, strips, self.in_turn), cells, size)]
+        parts.append(listed(self.ties, lambda weights: Counts(weights, None)))
+        if self.missing is not None:
+            parts.append(listed(self.missing, lambda weights: Counts(None, -weights)))
+        return jax.tree.map(lambda *values: sum(values), *parts)
+
+
+Dyads = Exact | Sampled
+
+
+def node_log_likelihoods(theta: Theta, logit: Logit, dyads: Dyads, shift: Array = 0) -> Array:
+    """Shares of the log-likelihood. In float32, subtract these before adding them up."""
+    return dyads.total(logit.row_values, *logit.unpack(theta), shift)
+
+
+def log_likelihood(theta: Theta, logit: Logit, dyads: Dyads, shift: Array = 0) -> Array:
+    """The total, with the written-out gradient as its derivative by `theta`."""
+    return _log_likelihood(theta, (logit, dyads, shift))
+
+
+@jax.custom_vjp
+def _log_likelihood(theta: Theta, data: Any) -> Array:
+    return node_log_likelihoods(theta, *data).sum()
+
+
+def _forward(theta: Theta, data: Any) -> tuple[Array, Theta]:
+    logit, dyads, shift = data
+    by_coef, by_node = dyads.total(logit.gradient, *logit.unpack(theta), shift)
+    gradient = jax.tree.map(jnp.zeros_like, theta)._replace(
+        coef=product(by_coef, logit.basis),
+        positions=by_node[:, :-2],
+        effects=product(by_node[:, -2:], logit.roles.T),
+    )
+    return node_log_likelihoods(theta, *data).sum(), gradient
+
+
+def _backward(gradient: Theta, change: Array) -> tuple[Theta, None]:
+    return jax.tree.map(lambda values: values * change, gradient), None
+
+
+_log_likelihood.defvjp(_forward, _backward)

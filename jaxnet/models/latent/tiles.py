@@ -1,0 +1,171 @@
+"""The likelihood of some nodes' ties to some others, and its gradient by the first nodes.
+
+The gradient is written out, as one pass over a tile and one matrix product. On a CPU that is
+several times as fast as the reductions that automatic differentiation gives.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxnet.dyads.numerics import softplus
+from jaxnet.models.latent.parameters import EFFECTS, Theta
+from jaxnet.terms.design import Design
+from jaxnet.terms.kernels import Array
+
+# Added to a squared distance, so that it has a gradient where two nodes coincide.
+_TINY = 1e-10
+
+
+def _log_mass(logit: Array, ties: Array | None, trials: Array | None) -> Array:
+    """Bernoulli, as a part for the ties and a part for all dyads, which may be summed apart."""
+    tied = 0 if ties is None else ties * logit
+    return tied if trials is None else tied - trials * softplus(logit)
+
+
+def _score(logit: Array, ties: Array | None, trials: Array | None) -> Array:
+    """The derivative of `_log_mass`."""
+    tied = 0 if ties is None else ties
+    return tied if trials is None else tied - trials / (1 + jnp.exp(-logit))
+
+
+def product(left: Array, right: Array) -> Array:
+    """A matrix product that a GPU does not round to TF32."""
+    return jnp.matmul(left, right, precision="highest")
+
+
+def row_sums(values: Array) -> Array:
+    return product(values, jnp.ones(values.shape[-1], values.dtype))
+
+
+class Ends(NamedTuple):
+    """Nodes at one end of some dyads. `sends` and `receives` are their summed effects."""
+
+    index: Array
+    positions: Array
+    sends: Array
+    receives: Array
+
+    def take(self, rows: Any) -> "Ends":
+        return Ends(*(values[rows] for values in self))
+
+
+class Counts(NamedTuple):
+    """Ties and observed dyads, as (direction, row, column). None is zero.
+
+    There is one direction, which pools both, if p(i → j) = p(j → i). The second is column to row.
+    """
+
+    ties: Array | None
+    trials: Array | None
+
+    def direction(self, k: int) -> tuple[Array | None, Array | None]:
+        ties, trials = (None if values is None else values[k] for values in self)
+        return ties, trials
+
+
+class Gradient(NamedTuple):
+    """By the standardised coefficients, and by each row's position and summed effects."""
+
+    coef: Array
+    nodes: Array  # (rows, dim + 2)
+
+
+class Logit(eqx.Module):
+    """logit p(i → j). `basis` takes whitened coefficients to those of `design`.
+
+    In a tile, `rows` are a vector of nodes. `columns` are a vector too, or a matrix if each row
+    has its own.
+    """
+
+    design: Design
+    basis: Array
+    effects: tuple[str, ...] = eqx.field(static=True)
+    inner: bool = eqx.field(static=True)
+    symmetric: bool = eqx.field(static=True)
+
+    @property
+    def directions(self) -> int:
+        return 1 if self.symmetric else 2
+
+    @property
+    def roles(self) -> np.ndarray:
+        """(kinds, 2): takes a node's effects to what it sends and receives."""
+        return np.array([EFFECTS[kind] for kind in self.effects], np.float32).reshape(-1, 2)
+
+    def ends(self, positions: Array, effects: Array) -> Ends:
+        sends, receives = product(effects, self.roles).T
+        return Ends(jnp.arange(len(positions), dtype=np.int32), positions, sends, receives)
+
+    def unpack(self, theta: Theta) -> tuple[Array, Ends]:
+        return product(self.basis, theta.coef), self.ends(theta.positions, theta.effects)
+
+    def between(self, coef: Array, sender: Ends, receiver: Ends) -> Array:
+        """For ends that broadcast together."""
+        return self._closeness(sender, receiver)[0] + self._rest(coef, sender, receiver)
+
+    def _closeness(self, a: Ends, b: Ends) -> tuple[Array, Array | None]:
+        """The latent term, and the squared distance if it has one."""
+        axes = [(a.positions[..., k], b.positions[..., k]) for k in range(a.positions.shape[-1])]
+        if self.inner:
+            return sum(x * y for x, y in axes), None
+        square = sum((x - y) ** 2 for x, y in axes) + _TINY
+        return -jnp.sqrt(square), square
+
+    def _rest(self, coef: Array, sender: Ends, receiver: Ends) -> Array:
+        fixed = self.design.predictor(coef, sender.index, receiver.index)
+        return fixed + sender.sends + receiver.receives if self.effects else fixed
+
+    def _each_way(
+        self, function: Callable[..., Array], coef: Array, a: Ends, b: Ends, counts: Counts
+    ) -> list[Array]:
+        closeness = self._closeness(a, b)[0]
+        return [
+            function(closeness + self._rest(coef, *ends), *counts.direction(k))
+            for k, ends in enumerate([(a, b), (b, a)][: self.directions])
+        ]
+
+    def pair_values(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> Array:
+        """Each pair's log-likelihood, both ways together."""
+        return sum(self._each_way(_log_mass, coef, rows.take(np.s_[:, None]), columns, counts))
+
+    def row_values(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> Array:
+        """Each row's share of the log-likelihood: over all rows, every dyad counts once."""
+        sent = self._each_way(_log_mass, coef, rows.take(np.s_[:, None]), columns, counts)[0]
+        return row_sums(sent) * (self.directions / 2)
+
+    def gradient(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> Gradient:
+        """The whole gradient by each row's node, and the rows' share of that by `coef`."""
+        senders = rows.take(np.s_[:, None])
+        scores = self._each_way(_score, coef, senders, columns, counts)
+        totals = [row_sums(score) for score in scores]
+        by_coef = jnp.zeros_like(coef)
+        for column, value in self.design.entries(senders.index, columns.index):
+            if not isinstance(column, int):
+                cells = jnp.broadcast_to(column, scores[0].shape)
+                by_coef = by_coef.at[cells].add(scores[0] * value)
+            else:
+                own = totals[0] * value if np.ndim(value) == 0 else row_sums(scores[0] * value)
+                by_coef = by_coef.at[column].add(own.sum())
+        by_position = self._pull(sum(scores), senders, columns)
+        by_effects = jnp.stack([totals[0], totals[-1]], axis=1) * (self.directions / 2)
+        return Gradient(by_coef * (self.directions / 2), jnp.hstack([by_position, by_effects]))
+
+    def _pull(self, score: Array, rows: Ends, columns: Ends) -> Array:
+        square = self._closeness(rows, columns)[1]
+        weight = score if square is None else score * jax.lax.rsqrt(square)
+        if columns.index.ndim == 2:
+            towards = columns.positions if self.inner else columns.positions - rows.positions
+            return jnp.stack([row_sums(weight * x) for x in jnp.moveaxis(towards, 2, 0)], axis=1)
+        if self.inner:
+            return product(weight, columns.positions)
+        # Measured from a nearby node, so that little cancels in a wide space.
+        origin = rows.positions[0]
+        sums = product(
+            weight, jnp.pad(columns.positions - origin, ((0, 0), (0, 1)), constant_values=1)
+        )
+        return sums[:, :-1] - sums[:, -1:] * (rows.positions[:, 0] - origin)

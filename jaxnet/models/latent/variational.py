@@ -1,0 +1,89 @@
+"""Finish a search's best layout: give it clusters, climb until it settles, and score it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.cluster.vq import kmeans, vq
+
+from jaxnet.models.latent import ascent
+from jaxnet.models.latent.ascent import EVIDENCE, Aim, Guess
+from jaxnet.models.latent.problem import Problem
+from jaxnet.progress import report
+
+_STEPS = 200
+_RATE = 0.2
+_MOST_ROUNDS = 12
+# A round that gains less than this share of the objective, beyond its noise, is the last.
+_TOLERANCE = 1e-3
+_MOST_CLUSTERED = 10_000
+
+
+class Summit(NamedTuple):
+    guess: Guess
+    value: float
+    error: float
+    converged: bool
+
+
+def with_clusters(problem: Problem, guess: Guess, rng: np.random.Generator) -> Guess:
+    """Start the mixture from the best of many k-means partitions."""
+    if not (count := problem.setup.clusters):
+        return guess
+    points = rng.permutation(guess.mean.positions[: problem.n].astype(float))[:_MOST_CLUSTERED]
+    centres = kmeans(points, count, iter=40, rng=rng)[0]
+    centres = np.concatenate([centres, points[: count - len(centres)]])
+    labels, gaps = vq(points, centres)
+    sizes = np.bincount(labels, minlength=count) + 1
+    squares = np.bincount(labels, gaps**2, count) + np.mean(gaps**2)
+    blur = np.median(np.exp(2 * guess.log_sd[: problem.n, 0]))
+    variances = squares / (sizes * problem.setup.dim) + blur
+    weights = sizes / sizes.mean() * float(problem.prior.concentration)
+    mixture = {"log_variances": np.log(variances), "log_weights": np.log(weights)}
+    return guess._replace(theta=guess.theta._replace(centres=centres, **mixture))
+
+
+def settle(
+    problem: Problem,
+    guess: Guess,
+    aim: Aim,
+    rng: np.random.Generator,
+    stage: str,
+    optimizer: Any = None,
+) -> Summit:
+    """Climb in rounds until one gains next to nothing."""
+    rates = ascent.cooling(_RATE, _STEPS)
+    value, error = ascent.measure(problem, guess, aim, 4, rng)
+    for _ in range(_MOST_ROUNDS):
+        guess = ascent.climb(
+            problem, guess, aim, rates, rng, optimizer=optimizer, tell=lambda s: report(stage, s)
+        )
+        before, error_before = value, error
+        value, error = ascent.measure(problem, guess, aim, 4, rng)
+        if not np.isfinite(value):
+            break
+        if abs(value - before) < _TOLERANCE * (abs(value) + 10) + 2 * np.hypot(error, error_before):
+            return Summit(guess, value, error, True)
+    return Summit(guess, value, error, False)
+
+
+def integrated(problem: Problem, guess: Guess, rng: np.random.Generator) -> Summit:
+    """A lower bound on the log-likelihood with positions, effects and clusters integrated out.
+
+    It is maximised over the coefficients and the law of the nodes, with no prior on either.
+    """
+    summit = settle(problem, guess, EVIDENCE, rng, "Scoring the model")
+    if not problem.exact:
+        return summit
+    calls = int(np.clip(1e9 // (ascent.CHUNK * problem.work), 4, 64))
+    value, error = ascent.measure(problem, summit.guess, EVIDENCE, calls, rng)
+    return summit._replace(value=value, error=error)
+
+
+def n_hyperparameters(problem: Problem) -> int:
+    """Those of the nodes' law, less the rigid motions that leave it as likely."""
+    setup = problem.setup
+    clusters, dim = max(setup.clusters, 1), setup.dim
+    free = setup.clusters if setup.inner else clusters - 1
+    spanned = min(free, dim)
+    centres = free * spanned - spanned * (spanned - 1) // 2
+    return centres + 2 * clusters - 1 + len(setup.effects)
