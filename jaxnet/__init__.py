@@ -17,8 +17,8 @@ if TYPE_CHECKING:
     from jaxnet.errors import JaxnetError as JaxnetError
     from jaxnet.errors import ModelError as ModelError
     from jaxnet.inference.priors import Normal as Normal
-    from jaxnet.io.edge_list import read as read
-    from jaxnet.io.edge_list import write as write
+    from jaxnet.io.reading import read as read
+    from jaxnet.io.writing import write as write
     from jaxnet.models.ergm.model import ERGM as ERGM
     from jaxnet.models.ergm.terms.custom import NetworkTerm as NetworkTerm
     from jaxnet.models.latent.model import LatentSpace as LatentSpace
@@ -39,7 +39,8 @@ _NAMES_BY_MODULE = {
     "api.verbs": ["fit", "simulate", "statistics"],
     "errors": ["ConvergenceError", "DegeneracyError", "InputError", "JaxnetError", "ModelError"],
     "inference.priors": ["Normal"],
-    "io.edge_list": ["read", "write"],
+    "io.reading": ["read"],
+    "io.writing": ["write"],
     "models.ergm.model": ["ERGM"],
     "models.ergm.terms.custom": ["NetworkTerm"],
     "models.latent.model": ["LatentSpace"],

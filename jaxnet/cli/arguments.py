@@ -1,6 +1,6 @@
 """The commands and their flags."""
 
-from argparse import ArgumentParser, ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction
 from typing import Any
 
 from jaxnet import __version__
@@ -25,7 +25,7 @@ def parser() -> ArgumentParser:
 
     simulate = _command(commands, "simulate", "draw networks from a saved fit")
     _add_saved_fit(simulate)
-    simulate.add_argument("--out", required=True, metavar="FILE", help="a .csv or .tsv edge list")
+    simulate.add_argument("--out", required=True, metavar="FILE", help="such as .csv or .graphml")
     simulate.add_argument("--nsim", type=int, default=1, help="how many, numbered from 1 (1)")
     _add_seed(simulate)
 
@@ -53,7 +53,7 @@ def _command(commands: Any, name: str, description: str) -> ArgumentParser:
 
 def _fit_command(models: Any, name: str, description: str, methods: str) -> ArgumentParser:
     command = _command(models, name, description)
-    command.add_argument("edges", metavar="EDGES", help="an edge list, with source and target")
+    command.add_argument("edges", metavar="EDGES", help="an edge list, matrix or graph file")
     data = command.add_argument_group("data")
     data.add_argument("--nodes", metavar="FILE", help="a node table, with a column id")
     direction = data.add_mutually_exclusive_group()
@@ -61,6 +61,7 @@ def _fit_command(models: Any, name: str, description: str, methods: str) -> Argu
     direction.add_argument("--undirected", action="store_false", dest="directed", default=None)
     data.add_argument("--source", metavar="COLUMN", help="the edge list's first column of ids")
     data.add_argument("--target", metavar="COLUMN", help="and its second")
+    _add_file_options(data)
     data.add_argument(
         "--drop-missing", action="store_true", help="drop nodes that lack a value the model uses"
     )
@@ -75,6 +76,15 @@ def _fit_command(models: Any, name: str, description: str, methods: str) -> Argu
     output.add_argument("--out", metavar="FILE", help="save the fit")
     _add_fit_output(output)
     return command
+
+
+def _add_file_options(data: Any) -> None:
+    data.add_argument("--weight", metavar="COLUMN", help="columns go by name, or by number from 0")
+    data.add_argument("--node-id", metavar="COLUMN", help="the node table's column of ids")
+    data.add_argument("--layout", help="of a table: edge_list, matrix or adjacency_list")
+    data.add_argument("--sheet", metavar="NAME", help="the Excel sheet or MATLAB variable of ties")
+    for flag, file in (("--header", "EDGES"), ("--node-header", "the node table")):
+        data.add_argument(flag, action=BooleanOptionalAction, help=f"whether {file} has a header")
 
 
 def _add_spatial(models: Any) -> None:

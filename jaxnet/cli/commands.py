@@ -10,9 +10,9 @@ import jax
 import platformdirs
 
 import jaxnet as jn
+from jaxnet.cli.data import read_network
 from jaxnet.cli.output import as_json, require_writable, save_figure
-from jaxnet.io.edge_list import nodes_beside
-from jaxnet.io.files import reason
+from jaxnet.io.files import nodes_beside, reason
 from jaxnet.network.attributes import MissingValueError
 from jaxnet.progress import log, showing
 from jaxnet.results.arguments import checked_seed
@@ -62,7 +62,7 @@ def _fit(args: Namespace) -> None:
     require_writable([args.edges, args.nodes or nodes_beside(args.edges)], args.out, args.plot)
     model = _MODELS[args.model](args)
     prior = None if args.prior_sd is None else jn.Normal(0, args.prior_sd)
-    net = jn.read(args.edges, args.nodes, args.directed, source=args.source, target=args.target)
+    net = read_network(args)
     options = {"seed": args.seed, "method": args.method, "device": args.device, "prior": prior}
     while True:
         try:

@@ -3,23 +3,44 @@
 import csv
 import io
 import re
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import reduce
-from itertools import islice
-from pathlib import Path
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from itertools import islice, takewhile
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from jaxnet.errors import InputError
-from jaxnet.io.files import FilePath, reason
+from jaxnet.errors import InputError, alternatives, some
+from jaxnet.io.files import FilePath, opened, parsing, read_at_most
+from jaxnet.io.values import is_number, text_bytes
+from jaxnet.limits import MOST_DOCUMENT_BYTES, MOST_TABLE_BYTES, require_bytes, require_size
+from jaxnet.network.ids import find_column
+from jaxnet.network.parallel import in_threads
 
-_SEPARATORS = ",;\t| "
+# Commas come late, since a file with another separator may have them inside its cells.
+_SEPARATORS = "\t;|, "
 _COMMENT = r"[#%]+(\s|$)"  # Without the space it may be an id, such as a hashtag.
-_LINES_TO_INSPECT = 50
+_ROWS_TO_INSPECT = 50
+_LINES_TO_INSPECT = 10_000
+_LONGEST_LINE = 2**24
+
+Column = str | int
+# Of a row, and the row below it.
+HeaderTest = Callable[[list[str], list[str]], bool]
+
+
+@dataclass(frozen=True)
+class Start:
+    """A table's first row. `line` is the number of lines above the second."""
+
+    cells: list[str]
+    separator: str
+    line: int
+    is_header: bool
 
 
 @dataclass(frozen=True)
@@ -30,118 +51,267 @@ class Cells:
     columns: list[pa.ChunkedArray]
     separator: str
 
+    def without_header(self) -> "Cells":
+        """With the first row among the others, and columns named by their numbers."""
+        pairs = zip(self.first, self.columns, strict=True)
+        columns = [pa.chunked_array([[cell], *rest.chunks]) for cell, rest in pairs]
+        return replace(self, first=[str(k) for k in range(len(columns))], columns=columns)
 
-def read_cells(path: FilePath, is_header: Callable[[list[str]], bool]) -> Cells:
-    """Read from the first row that `is_header` accepts, skipping any title above it.
+    def by_name(self, where: str) -> dict[str, pa.ChunkedArray]:
+        names = pd.Index([name for name in self.first if name])
+        if names.has_duplicates:
+            raise InputError(
+                f"{where} has two columns called {some(names[names.duplicated()])}. Rename one."
+            )
+        return {name: values for name, values in zip(self.first, self.columns, strict=True) if name}
 
-    Without such a row, reading starts at the first line that is neither blank nor a comment.
-    """
-    location = str(Path(path).expanduser())
-    try:
-        with io.TextIOWrapper(pa.input_stream(location), encoding="utf-8-sig") as text:
-            lines = [line.rstrip("\n") for line in islice(text, _LINES_TO_INSPECT)]
-        if "\0" in "".join(lines):
-            raise UnicodeError
-        start, separator, first = _first_row(lines, is_header, path)
-        columns = _read_rows(location, start + 1, separator, lines[start], len(first))
-    except (UnicodeError, pa.ArrowInvalid) as error:
-        if isinstance(error, UnicodeError) or "UTF8" in str(error):
-            raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from None
-        raise InputError(f"Cannot read {path}: {reason(error)}.") from None
-    except (OSError, csv.Error) as error:
-        raise InputError(f"Cannot read {path}: {reason(error)}.") from None
-    skipped = pc.or_(
-        _rows_equal(columns, [""] * len(first)),
-        pc.fill_null(pc.starts_with(columns[0], "# "), False),
-    )
-    if is_header(first):  # Files joined end to end repeat it.
-        skipped = pc.or_(skipped, _rows_equal(columns, first))
-    return Cells(first, [column.filter(pc.invert(skipped)) for column in columns], separator)
-
-
-def _rows_equal(columns: list[pa.ChunkedArray], row: list[str]) -> pa.ChunkedArray:
-    return pc.fill_null(reduce(pc.and_, map(pc.equal, columns, row)), False)
-
-
-def _split(line: str, separator: str) -> list[str]:
-    line = line.replace("\t", " ").strip() if separator == " " else line
-    cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-    return [cell.strip() for cell in cells]
-
-
-def _first_row(
-    lines: list[str], is_header: Callable[[list[str]], bool], path: FilePath
-) -> tuple[int, str, list[str]]:
-    # Spaces come last: a title in words must not pass for a header.
-    for separators in (_SEPARATORS[:-1], " "):
-        for number, line in enumerate(lines):
-            splits = [(_split(line, separator), separator) for separator in separators]
-            cells, separator = max(splits, key=lambda split: len(split[0]))
-            if not re.match(_COMMENT, line) and is_header(cells):
-                return number, separator, cells
-    for number, line in enumerate(lines):
-        if line.strip(_SEPARATORS) and not re.match(_COMMENT, line):
-            separator = next((s for s in _SEPARATORS if len(_split(line, s)) > 1), ",")
-            if separator == "\t" and "".join(line.split()).isdigit():
-                separator = " "  # Bare lists of numbers mix tabs and spaces.
-            return number, separator, _split(line, separator)
-    raise InputError(f"{path} is empty: it has no header and no rows.")
-
-
-def _read_rows(
-    path: str, skip: int, separator: str, first_line: str, width: int
-) -> list[pa.ChunkedArray]:
-    ragged = []
-
-    def on_ragged(row: Any) -> str:
-        if row.text.strip(_SEPARATORS) and not re.match(_COMMENT, row.text):
-            ragged.append(row.text)
-            return "error"
-        return "skip"
-
-    # pyarrow cannot split at runs of spaces, so it reads those files a line to a cell.
-    spaced = separator == " "
-    names = [str(k) for k in range(1 if spaced else width)]
-    # R quotes its header and all text, and leaves NA bare where a value is missing.
-    from_r = first_line.startswith('"') and not spaced
-    with pa.input_stream(path) as stream:
-        content = pa.py_buffer(stream.read() + b"\n\n")
-    try:
-        table = pyarrow.csv.read_csv(
-            content,
-            pyarrow.csv.ReadOptions(skip_rows=skip, column_names=names),
-            pyarrow.csv.ParseOptions(
-                delimiter="\x1f" if spaced else separator,
-                quote_char=False if spaced else '"',
-                newlines_in_values=True,
-                invalid_row_handler=on_ragged,
-            ),
-            pyarrow.csv.ConvertOptions(
-                column_types=dict.fromkeys(names, pa.string()),
-                null_values=["NA"] if from_r else [],
-                strings_can_be_null=True,
-                quoted_strings_can_be_null=False,
-            ),
+    def seems_to_have_header(self, ids: list[int], known: list[Any]) -> bool | None:
+        """Judged by the columns `ids`, whose values recur in `known`. None if it is not plain."""
+        tops = [self.first[k] for k in ids]
+        words_on_numbers = any(
+            top and not is_number(top) and len(rest) and all(map(is_number, rest[:99].to_pylist()))
+            for top, rest in zip(self.first, self.columns, strict=True)
+            if top not in ("NA", "\\N")
         )
-    except pa.ArrowInvalid:
-        if not ragged:
-            raise
-        raise _ragged_error(path, ragged[0], width) from None
-    columns = [pc.utf8_trim_whitespace(column) for column in table.columns]
-    return _split_at_spaces(columns[0], path, width) if spaced else columns
+        if all(map(is_number, tops)) or any(
+            pc.index(values, top).as_py() >= 0 for values in known for top in tops
+        ):
+            return None if words_on_numbers and len(self.first) > len(ids) else False
+        return words_on_numbers or None
 
 
-def _split_at_spaces(lines: pa.ChunkedArray, path: str, width: int) -> list[pa.ChunkedArray]:
-    lines = lines.filter(pc.invert(pc.match_substring_regex(lines, f"^({_COMMENT}|$)")))
-    rows = pc.utf8_split_whitespace(lines)
-    ragged = lines.filter(pc.not_equal(pc.list_value_length(rows), width))
-    if len(ragged):
-        raise _ragged_error(path, ragged[0].as_py(), width)
-    return [pc.utf8_trim(pc.list_element(rows, k), '"') for k in range(width)]
+def column_number(column: Column, names: list[Any], where: str) -> int:
+    """The place of a column that is named, or numbered from 0."""
+    if isinstance(column, str) and (found := find_column(column, names)) is not None:
+        return names.index(found)
+    if not is_numbered(column):
+        raise InputError(f"{where} has no column {column!r}. {alternatives(column, names)}")
+    if int(column) >= len(names):
+        raise InputError(f"{where} has no column {column}: its {len(names)} are numbered from 0.")
+    return int(column)
 
 
-def _ragged_error(path: str, row: str, width: int) -> InputError:
-    return InputError(
-        f"{path}: the row {row[:80]!r} does not have {width} cell(s), as the first row does. "
-        "Give every row the same cells, quote any that contain the separator, and remove notes."
-    )
+def is_numbered(column: Column) -> bool:
+    return str(column).isdecimal()
+
+
+@dataclass(frozen=True)
+class Text:
+    """Delimited text that can be read more than once. `lines` are its first few."""
+
+    name: str
+    stream: Callable[[], pa.NativeFile]
+    lines: list[str]
+    separators: str
+
+    @classmethod
+    def of(
+        cls, name: str, stream: Callable[[], pa.NativeFile], separators: str = _SEPARATORS
+    ) -> "Text":
+        with parsing(name, "a table"), io.TextIOWrapper(stream(), encoding="utf-8-sig") as text:
+            lines = _first_lines(text, name)
+            is_whole = not text.read(1)
+            if "\0" in "".join(lines[:1]):
+                raise UnicodeError
+        for number, line in enumerate(lines, 1):
+            if "\0" in line:
+                raise InputError(f"{name}, line {number}, has a NUL character. Remove it.")
+        if is_whole:
+            # pyarrow wants a line end after a lone header, and an unclosed quote then shows.
+            stream = partial(pa.BufferReader, "\n".join([*lines, "\n"]).encode())
+        return cls(name, stream, lines, separators)
+
+    @classmethod
+    def of_file(cls, path: FilePath) -> "Text":
+        return cls.of(str(path), partial(opened, path, MOST_TABLE_BYTES))
+
+    def header(self, is_header: HeaderTest) -> Start | None:
+        """The first row that `is_header` accepts. Any above it are a title."""
+        rows = [(k, line) for k, line in enumerate(self.lines) if _holds_cells(line)]
+        above = {k + 1: line for k, line in rows}
+        # Spaces come last: a title in words must not pass for a header.
+        for separators in filter(
+            None, (self.separators.strip(" "), " " * (" " in self.separators))
+        ):
+            for (k, line), (_, below) in zip(rows, [*rows[1:], (0, "")], strict=False):
+                separator = max(separators, key=lambda s, line=line: len(self.split(line, s)))  # type: ignore[misc]
+                cells = self.split(line, separator)
+                upper = self.split(above.get(k, ""), separator)
+                # Under a full row of the same table, 'ID' is Idaho or Indonesia.
+                is_inside = len(upper) == len(cells) > 2 and all(upper)
+                if not is_inside and is_header(cells, self.split(below, separator)):
+                    return Start(cells, separator, k + 1, True)
+        if rows and rows[0][0]:  # SNAP and NumPy put the header in a comment.
+            first = self.first_row()
+            cells = self.split(self.lines[first.line - 2].lstrip("#% "), first.separator)
+            if len(cells) == len(first.cells) and is_header(cells, first.cells):
+                return Start(cells, first.separator, first.line - 1, True)
+        return None
+
+    def first_row(self) -> Start:
+        for k, line in enumerate(self.lines):
+            if _holds_cells(line):
+                separator = next((s for s in self.separators if len(self.split(line, s)) > 1), None)
+                if separator is None and len(self.lines) > k + 1:  # An isolate's adjacency list.
+                    later = [line for line in self.lines[k:] if _holds_cells(line)]
+                    separator = next((s for s in self.separators if s in "".join(later)), None)
+                if separator == "\t" and "".join(line.split()).isdigit():
+                    separator = " "  # Bare lists of numbers mix tabs and spaces.
+                return Start(self.split(line, separator or ","), separator or ",", k + 1, False)
+        raise InputError(f"{self.name} is empty: it has no header and no rows.")
+
+    def split(self, line: str, separator: str) -> list[str]:
+        line = line.replace("\t", " ").strip() if separator == " " else line
+        with parsing(self.name, "a table"):
+            cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+        return [cell.strip() for cell in cells]
+
+    def rows(self, start: Start) -> list[list[str]]:
+        """From `start` on, rows of any length."""
+        with parsing(self.name, "a table"), self.stream() as stream:
+            whole = io.BytesIO(read_at_most(stream, self.name, MOST_DOCUMENT_BYTES))
+            lines = list(islice(io.TextIOWrapper(whole, "utf-8-sig"), start.line - 1, None))
+        return [self.split(line, start.separator) for line in lines if _holds_cells(line.strip())]
+
+    def cells(self, start: Start, advice: str = "") -> Cells:
+        """From `start` on, rows of one length. `advice` is for a file whose rows are not."""
+        first, top = start.cells, self.lines[start.line - 1]
+        # R quotes its header and all text, leaves NA bare, and gives its row names no header.
+        from_r = top.startswith('"') and len(self.separators) > 1
+        below = next(filter(_holds_cells, self.lines[start.line :]), "")
+        if from_r and start.is_header and len(self.split(below, start.separator)) == len(first) + 1:
+            first = ["", *first]
+        spaced = start.separator == " "
+        delimiter = "\t" if spaced and "\t" in top else start.separator
+        columns, ragged = self._parse(start.line, delimiter, len(first), from_r)
+        if ragged and spaced:
+            columns, ragged = self._parse_aligned(start.line, len(first))
+        if ragged:
+            raise InputError(
+                f"{self.name}: the row {ragged[:80]!r} does not have {len(first)} cell(s), as the "
+                f"first row, {top[:80]!r}, does. Give every row the same cells, quote any that "
+                f"contain the separator, and remove notes.{advice}"
+            )
+        # Files joined end to end repeat their header.
+        skipped = [[""] * len(first), *[first] * start.is_header]
+        return Cells(first, _without_rows(columns, skipped, spaced), start.separator)
+
+    def _parse(
+        self, skip: int, delimiter: str, width: int, from_r: bool = False, quote: Any = '"'
+    ) -> tuple[list[pa.ChunkedArray], str]:
+        """The columns, or else a row with too few or too many cells."""
+        ragged = []
+
+        def on_ragged(row: Any) -> str:
+            if _holds_cells(row.text):
+                ragged.append(row.text)
+                return "error"
+            return "skip"
+
+        names = [str(k) for k in range(width)]
+        with parsing(self.name, "a table"):
+            try:
+                batches = pyarrow.csv.open_csv(
+                    self.stream(),
+                    pyarrow.csv.ReadOptions(
+                        skip_rows=skip, column_names=names, block_size=max(2**21, 2**10 * width)
+                    ),
+                    pyarrow.csv.ParseOptions(
+                        delimiter=delimiter,
+                        quote_char=quote,
+                        newlines_in_values=True,
+                        invalid_row_handler=on_ragged,
+                    ),
+                    pyarrow.csv.ConvertOptions(
+                        column_types=dict.fromkeys(names, pa.string()),
+                        null_values=["NA"] if from_r else [],
+                        strings_can_be_null=from_r,
+                        quoted_strings_can_be_null=False,
+                    ),
+                )
+                pieces = in_threads(_trimmed_columns, _counted(batches, self.name))
+            except pa.ArrowInvalid:
+                if not ragged:
+                    raise
+                return [], ragged[0]
+        return [pa.chunked_array([p[k] for p in pieces], pa.string()) for k in range(width)], ""
+
+    def _parse_aligned(self, skip: int, width: int) -> tuple[list[pa.ChunkedArray], str]:
+        """pyarrow cannot split at runs of spaces, so it reads such a file a line to a cell."""
+        columns, ragged = self._parse(skip, "\x1f", 1, quote=False)
+        if ragged:
+            return [], ragged
+        lines = columns[0]
+        lines = lines.filter(pc.invert(pc.match_substring_regex(lines, f"^({_COMMENT}|$)")))
+        rows = pc.utf8_split_whitespace(lines)
+        for line in lines.filter(pc.not_equal(pc.list_value_length(rows), width))[:1]:
+            return [], line.as_py()
+        return [pc.utf8_trim(pc.list_element(rows, k), '"') for k in range(width)], ""
+
+
+def _first_lines(text: io.TextIOWrapper, where: str) -> list[str]:
+    lines: list[str] = []
+    rows = 0
+    for line in islice(iter(partial(text.readline, _LONGEST_LINE), ""), _LINES_TO_INSPECT):
+        if len(line) == _LONGEST_LINE:
+            raise InputError(f"{where} is not a table: line {len(lines) + 1} is over 16 MB long.")
+        lines.append(line.rstrip("\n"))
+        if (rows := rows + _holds_cells(lines[-1])) == _ROWS_TO_INSPECT:
+            break
+    # A comment that lacks its space is one all the same above another, as networkx writes them.
+    top = list(takewhile(lambda line: line.startswith(("#", "%")), lines))
+    last = max((k for k, line in enumerate(top) if not _holds_cells(line)), default=0)
+    return ["# " + line.lstrip("#% ") for line in lines[:last]] + lines[last:]
+
+
+def _holds_cells(line: str) -> bool:
+    return bool(line.strip(_SEPARATORS + '"')) and not re.match(_COMMENT, line)
+
+
+def _counted(batches: Any, where: str) -> Iterator[pa.RecordBatch]:
+    """A compressed file's size does not show how much it holds."""
+    rows = size = 0
+    for batch in batches:
+        rows, size = rows + len(batch), size + batch.nbytes - 3 * len(batch) * batch.num_columns
+        require_size(f"The start of {where}", edges=rows)
+        require_bytes(where, size, MOST_TABLE_BYTES)
+        yield batch
+
+
+def _bytes_within(cells: pa.Array, least: str, most: str) -> bool:
+    characters, _ = text_bytes(cells)
+    return not len(characters) or ord(least) <= characters.min() <= characters.max() <= ord(most)
+
+
+def _trimmed_columns(batch: pa.RecordBatch) -> list[pa.Array]:
+    return [_trimmed(cells) for cells in batch.columns]
+
+
+def _trimmed(cells: pa.Array) -> pa.Array:
+    if _bytes_within(cells, "#", "~"):
+        return cells
+    cells = pc.utf8_trim_whitespace(cells)
+    # pyarrow sees no quotation mark in one that follows a space, as in: "a", "b".
+    if pc.any(pc.starts_with(cells, '"')).as_py():
+        cells = pc.replace_substring_regex(cells, '^"([^"]*)"$', r"\1")
+    return cells
+
+
+def _without_rows(
+    columns: list[pa.ChunkedArray], rows: list[list[str]], spaced: bool
+) -> list[pa.ChunkedArray]:
+    """Without comments, and without any row that equals one of `rows`."""
+    comment = "^[#%]+$" if spaced else "^# "
+
+    def kept(piece: pa.RecordBatch) -> pa.RecordBatch:
+        lead = piece.column(0)
+        leads = [row for row in rows if pc.any(pc.equal(lead, row[0])).as_py()]
+        marks = [reduce(pc.and_, map(pc.equal, piece.columns, row)) for row in leads]
+        if not _bytes_within(lead, "&", "~"):
+            marks.append(pc.match_substring_regex(lead, comment))
+        if not marks:
+            return piece
+        return piece.filter(pc.invert(pc.fill_null(reduce(pc.or_kleene, marks), False)))
+
+    table = pa.table(columns, names=[str(k) for k in range(len(columns))])
+    return pa.Table.from_batches(in_threads(kept, table.to_batches()), table.schema).columns

@@ -1,189 +1,154 @@
-"""Networks as an edge list and a node table, in delimited text."""
+"""Tables with a row for each tie."""
 
-import os
-from pathlib import Path
+import re
+from dataclasses import replace
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxnet.errors import InputError, alternatives, some
-from jaxnet.io.delimited import Cells, read_cells
-from jaxnet.io.files import FilePath, replacing
-from jaxnet.io.values import as_attributes, as_ids, escaped
-from jaxnet.network import convert
-from jaxnet.network.ids import endpoint_columns, find_column, node_table
-from jaxnet.network.network import Network
+from jaxnet.errors import InputError, some
+from jaxnet.io.contents import Contents, Request
+from jaxnet.io.delimited import Cells, Start, Text, column_number, is_numbered
+from jaxnet.io.id_columns import encode_ids, require_no_total
+from jaxnet.io.values import as_attributes
+from jaxnet.limits import require_size
+from jaxnet.network.convert import as_weights
+from jaxnet.network.ids import endpoint_columns, find_column
 from jaxnet.progress import log
 
-_SEPARATOR_BY_ENDING = {".csv": ",", ".tsv": "\t"}
-_COMPRESSED = (".gz", ".bz2")
+_OTHER_LAYOUTS = (
+    " If it is not an edge list, pass layout='matrix' or layout='adjacency_list' (--layout)."
+)
 
 
-def read(
-    path: FilePath,
-    nodes: FilePath | pd.DataFrame | None = None,
-    directed: bool | None = None,
-    *,
-    source: str | None = None,
-    target: str | None = None,
-) -> Network:
-    """Read an edge list, and join it by id to a node table that has a column `id`.
+def is_edge_header(request: Request, row: list[str], below: list[str]) -> bool:
+    given = [request.source, request.target, request.weight]
+    names = [str(name) for name in given if name is not None and not is_numbered(name)]
+    if request.header is False or any(find_column(name, row) is None for name in names):
+        return False
+    return (request.source is not None and bool(names)) or endpoint_columns(row) is not None
 
-    `source` and `target` name the edge list's columns if its headers are not the usual ones.
-    With `directed=None`, a column `type` of "directed" or "undirected" decides. Without one, a list
-    in which no pair or every pair appears both ways is undirected, and any other is an error.
-    """
-    if not isinstance(path, str | os.PathLike):
-        raise InputError("jn.read takes a path. For data in memory, see jn.Network.from_edges.")
-    if nodes is None and (beside := nodes_beside(path)) and beside.exists():
-        log.warning("%s: nodes read from %s.", path, beside)
-        nodes = beside
-    if not isinstance(nodes, str | os.PathLike):
-        table = None if nodes is None else node_table(nodes)
-        written_ids = None if table is None else pa.chunked_array([_as_text(table.index)])
+
+def read_text(text: Text, request: Request, node_ids: pd.Index | None) -> Contents:
+    start = text.header(lambda row, below: is_edge_header(request, row, below)) or text.first_row()
+    if start.is_header:
+        cells = text.cells(start)
     else:
-        written_ids, table = _read_nodes(nodes)
-    ends, others, separator = _read_edges(path, source, target, written_ids)
-    if table is None:
-        ids = as_ids(ends, str(path))
+        cells = text.cells(start, _OTHER_LAYOUTS)
+        if not _has_header(cells, request, node_ids, text.name):
+            cells = cells.without_header()
+        elif request.source is None:
+            log.warning("%s: ties run from column %r to %r.", text.name, *cells.first[:2])
+        if request.source is None:
+            request = replace(request, source=cells.first[0] or 0, target=cells.first[1] or 1)
+    cells.by_name(text.name)
+    ends, others = used_columns(cells.first, request, text.name)
+    columns = {role: cells.columns[k] for role, k in others.items()}
+    if "weight" in columns:
+        columns |= as_attributes({"weight": columns["weight"]}, cells.separator, text.name)
+    require_no_total([cells.columns[k] for k in {0, *ends}], node_ids, text.name)
+    ids, index = encode_ids([cells.columns[k] for k in ends], node_ids, text.name)
+    if start.is_header and request.header is None:
+        _require_not_a_tie(text, start, ends, ids)
+    return assembled(ids, index, columns, request, text.name)
+
+
+def _require_not_a_tie(text: Text, start: Start, ends: list[int], ids: pd.Index) -> None:
+    """'v1,v2' may be a tie between two nodes of those names, and so may what looks like a title."""
+    above = [text.split(line, start.separator) for line in text.lines[: start.line - 1]]
+    rows = [row for row in above if len(row) == len(start.cells) and all(row[k] for k in ends)]
+    doubtful = [row for row in rows if all(row[k] in ids.astype(str) for k in ends)]
+    numbered = re.fullmatch(r"([a-zA-Z_]+)1", start.cells[ends[0]])
+    if numbered and ids[:10_000].astype(str).str.fullmatch(numbered[1] + r"\d+").any():
+        doubtful.append(start.cells)
+    if doubtful:
+        raise InputError(
+            f"{text.name}: cannot tell whether {some(start.cells, 12)} is the header, since "
+            f"{some(doubtful[0], 12)} looks like a tie. Say so with header=True or header=False "
+            "(--header, --no-header)."
+        )
+
+
+def _has_header(cells: Cells, request: Request, node_ids: pd.Index | None, where: str) -> bool:
+    """Of a file whose first row is not a header that was expected."""
+    filled = max((k for k, cell in enumerate(cells.first, 1) if cell), default=0)
+    if request.source is None or request.target is None:
+        ends = [0, 1] if filled == 2 else []
     else:
-        *ids, node_ids = as_ids([*ends, written_ids], f"{path} or its node table")
-        if not isinstance(nodes, str | os.PathLike) and not pd.api.types.is_integer_dtype(
-            table.index
-        ):
-            ids = [end.astype(str) for end in ids]
-            node_ids = node_ids.astype(str)
-        try:
-            table = node_table(table.set_axis(pd.Index(node_ids, name="id")))
-        except InputError as error:
-            raise InputError(f"{nodes}: {error}") from None
-    edges = pd.DataFrame({"source": ids[0], "target": ids[1]})
-    if weight := find_column("weight", others):
-        edges["weight"] = as_attributes({weight: others[weight]}, separator, str(path))[weight]
-    if directed is None:
-        directed = _stated_direction(others)
-    return Network.assemble(*convert.from_edges(edges, table, directed, str(path)))
-
-
-def _as_text(ids: pd.Index) -> pa.Array:
-    return pa.array(ids.astype(str).to_numpy(object), pa.string())
-
-
-def _named_columns(cells: Cells, path: FilePath) -> dict[str, pa.ChunkedArray]:
-    names = pd.Index([name for name in cells.first if name])
-    if names.has_duplicates:
-        raise InputError(f"{path} has two columns called {some(names[names.duplicated()])}.")
-    return {name: column for name, column in zip(cells.first, cells.columns, strict=True) if name}
-
-
-def _read_nodes(path: FilePath) -> tuple[pa.ChunkedArray, pd.DataFrame]:
-    cells = read_cells(path, lambda row: find_column("id", row) is not None)
-    columns = _named_columns(cells, path)
-    if (id_column := find_column("id", columns)) is None:
+        ends = [column_number(end, cells.first, where) for end in (request.source, request.target)]
+    header = request.header
+    if header is None and ends:
+        known = [cells.columns[k] for k in ends]
+        if node_ids is not None and not all(cells.first[k].isdecimal() for k in ends):
+            known = [pa.array(node_ids.astype(str))]
+        header = cells.seems_to_have_header(ends, known)
+    row = some(cells.first, 12)
+    # Unless a node table checks them, two columns under other names may be anything.
+    is_plain = header is False or request.header or (header and node_ids is not None)
+    if request.source is None and not (ends and is_plain):
         raise InputError(
-            f"{path} needs a column called 'id', but its first row is {some(cells.first, 12)}."
+            f"{where}: cannot tell which columns hold the ids; the first row is {row}. Give the "
+            "file the header 'source,target', or name or number its columns, as in source=0, "
+            f"target=1 (--source 0 --target 1).{_OTHER_LAYOUTS}"
         )
-    ids = columns.pop(id_column)
-    attributes = as_attributes(columns, cells.separator, str(path))
-    return ids, pd.DataFrame(attributes, index=range(len(ids)))
-
-
-def _read_edges(
-    path: FilePath, source: str | None, target: str | None, node_ids: pa.ChunkedArray | None
-) -> tuple[list[pa.ChunkedArray], dict[str, pa.ChunkedArray], str]:
-    """The two columns of ids, all columns by name, and the file's separator."""
-    if (source is None) != (target is None):
-        raise InputError("Name both columns of the edge list, source and target, or neither.")
-
-    def ends_in(row: list[str]) -> tuple[str, str] | None:
-        if source is None or target is None:
-            return endpoint_columns(row)
-        found = find_column(source, row), find_column(target, row)
-        return None if None in found else found
-
-    cells = read_cells(path, lambda row: ends_in(row) is not None)
-    if names := ends_in(cells.first):
-        columns = _named_columns(cells, path)
-        unused = [
-            name for name in columns if name not in names and name.lower() not in ("weight", "type")
-        ]
-        if unused:
-            log.warning("%s: every row is read as a tie, whatever is in %s.", path, some(unused))
-        return [columns[name] for name in names], columns, cells.separator
-    for name in (source, target):
-        if name is not None and find_column(name, cells.first) is None:
-            raise InputError(f"{path} has no column {name!r}. {alternatives(name, cells.first)}")
-    if len(cells.first) != 2 or not _starts_with_ids(cells, node_ids):
+    if header is None:
         raise InputError(
-            f"{path}: cannot tell which columns hold the ids; the first row is "
-            f"{some(cells.first, 12)}. Give the file the header 'source,target', or name its "
-            "columns with source= and target= (--source, --target)."
+            f"{where}: cannot tell whether the first row, {row}, is a header. Say so with "
+            "header=True or header=False (--header, --no-header)."
         )
-    pairs = zip(cells.first, cells.columns, strict=True)
-    return [pa.chunked_array([[cell], *rest.chunks]) for cell, rest in pairs], {}, cells.separator
+    return header
 
 
-def _starts_with_ids(cells: Cells, node_ids: pa.ChunkedArray | None) -> bool:
-    """Whether the first row is plainly a tie, and not a header."""
-    known = cells.columns if node_ids is None else [node_ids]
-    return all(cell.isdigit() for cell in cells.first) or any(
-        pc.index(ids, cell).as_py() >= 0 for ids in known for cell in cells.first
+def used_columns(
+    names: list[str], request: Request, where: str
+) -> tuple[list[int], dict[str, int]]:
+    """The places of the two columns of ids, and of any for `weight` and `type`."""
+    given = None if request.source is None else (request.source, request.target)
+    if (found := given or endpoint_columns(names)) is None:
+        raise InputError(
+            f"{where}: cannot tell which of the columns {some(names, 12)} hold the ids. "
+            "Name or number them with source= and target= (--source, --target)."
+        )
+    ends = [column_number(column, names, where) for column in found]  # type: ignore[arg-type]
+    if ends[0] == ends[1]:
+        raise InputError(f"{where}: source and target are the same column. Give two.")
+    roles = {role: find_column(role, names) for role in ("weight", "type")}
+    roles["weight"] = roles["weight"] if request.weight is None else request.weight
+    others = {r: column_number(c, names, where) for r, c in roles.items() if c is not None}
+    others = {role: k for role, k in others.items() if k not in ends}
+    if unused := [
+        name for k, name in enumerate(names) if name and k not in {*ends, *others.values()}
+    ]:
+        log.warning(
+            "%s: every row is read as a tie, whatever is in column %s.", where, some(unused)
+        )
+    return ends, others
+
+
+def assembled(
+    ids: pd.Index, index: np.ndarray, columns: dict[str, Any], request: Request, where: str
+) -> Contents:
+    require_size(where, len(ids), len(index))
+    weights = as_weights(columns["weight"], where) if "weight" in columns else None
+    nodes, directed = pd.DataFrame(index=ids), request.directed
+    kinds = {str(k).lower() for k in pc.unique(columns["type"])} if "type" in columns else set()
+    if kinds == {"directed", "undirected"}:
+        if directed is None:
+            raise InputError(mixed_directions(where))
+        is_arc = pc.equal(pc.utf8_lower(pc.cast(columns["type"], pa.string())), "directed")
+        return Contents.stating(nodes, index, weights, is_arc.to_numpy(), directed)
+    if kinds in ({"directed"}, {"undirected"}):
+        directed = kinds == {"directed"} if directed is None else directed
+    elif kinds:
+        log.warning("%s: every row is read as a tie, whatever its type.", where)
+    return Contents(nodes, index, weights, directed)
+
+
+def mixed_directions(where: str) -> str:
+    return (
+        f"{where} has both directed and undirected ties. Pass directed=True (--directed) to read "
+        "each undirected one as two arcs, or directed=False (--undirected) to ignore direction."
     )
-
-
-def _stated_direction(columns: dict[str, pa.ChunkedArray]) -> bool | None:
-    if name := find_column("type", columns):
-        stated = {str(kind).lower() for kind in pc.unique(columns[name]).to_pylist()}
-        if stated in ({"directed"}, {"undirected"}):
-            return stated == {"directed"}
-    return None
-
-
-def _endings(path: FilePath) -> tuple[str, str]:
-    """The ending that names the format, and any that names a compression."""
-    name = Path(path)
-    if name.suffix.lower() in _COMPRESSED:
-        return Path(name.stem).suffix, name.suffix
-    return name.suffix, ""
-
-
-def nodes_beside(path: FilePath) -> Path | None:
-    ending = "".join(_endings(path))
-    location = Path(path).expanduser()
-    if not ending:
-        return None
-    return location.with_name(f"{location.name.removesuffix(ending)}.nodes{ending}")
-
-
-def write(net: Network, path: FilePath, nodes: FilePath | None = None) -> None:
-    """Write the ties to `path` and the node table to `nodes`, as CSV or TSV by their endings.
-
-    By default the nodes of `name.csv` go to `name.nodes.csv`, where `read` looks for them.
-    """
-    if not isinstance(net, Network):
-        raise InputError("jn.write takes a Network, and then a path.")
-    edges = net.edges.assign(type="directed" if net.directed else "undirected")
-    table = net.nodes.rename(columns={"id": "id.1"}).reset_index()
-    destinations = [path, nodes or nodes_beside(path) or path]
-    separators = [_SEPARATOR_BY_ENDING.get(_endings(name)[0].lower()) for name in destinations]
-    if None in separators:
-        name = destinations[separators.index(None)]
-        raise InputError(
-            f"Cannot write {name}: end the name in .csv or .tsv, with .gz to compress."
-        )
-    with replacing(destinations[0]) as edge_file, replacing(destinations[1]) as node_file:
-        for frame, file, separator in zip(
-            (edges, table), (edge_file, node_file), separators, strict=True
-        ):
-            _as_plain_text(frame).to_csv(file, sep=separator, index=False)
-    if net.dyad_covariates:
-        log.warning("%s: an edge list cannot hold %s.", path, some(net.dyad_covariates.keys()))
-
-
-def _as_plain_text(frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.copy(deep=False)
-    for name, values in frame.items():
-        if not pd.api.types.is_numeric_dtype(values):
-            frame[name] = escaped(values.astype(str))
-    return frame.set_axis(escaped(frame.columns.to_series().astype(str)), axis=1)

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.errors import InputError, alternatives, some
+from jaxnet.limits import require_dense
 from jaxnet.network.network import Network
 from jaxnet.network.numbers import ADVICE, as_numbers
-
-MOST_NODES_TO_DENSIFY = 15_000
 
 
 class MissingValueError(InputError):
@@ -78,12 +77,8 @@ def dyad_matrix(net: Network, name: str, user: str) -> np.ndarray:
     matrix = net.dyad_covariates[name]
     if isinstance(matrix, np.ndarray):
         matrix = matrix.astype(float)
-    elif net.n_nodes > MOST_NODES_TO_DENSIFY:
-        raise InputError(
-            f"{user}: {name!r} would take {8e-9 * net.n_nodes**2:,.1f} GB as a dense matrix. The "
-            f"limit is {MOST_NODES_TO_DENSIFY:,} nodes; past it, use a function of node attributes."
-        )
     else:
+        require_dense(f"{user}: {name!r}", net.n_nodes, "use a function of node attributes")
         matrix = matrix.toarray()
     np.fill_diagonal(matrix, 0)
     require_pairs(net, np.isfinite(matrix), f"{user}: {name!r} is missing or infinite")

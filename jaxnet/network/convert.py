@@ -1,13 +1,21 @@
 """Node tables and ties from the Python objects that users keep networks in."""
 
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxnet.errors import InputError
-from jaxnet.network.ids import as_index, find_column, locate, node_table, pair_ends
+from jaxnet.limits import require_size
+from jaxnet.network.ids import (
+    as_index,
+    distinct,
+    encode,
+    find_column,
+    locate,
+    node_table,
+    pair_ends,
+)
 from jaxnet.network.numbers import ADVICE, as_numbers
 from jaxnet.network.ties import Ties, simple_ties
 
@@ -16,26 +24,30 @@ def from_edges(
     pairs: Any, nodes: Any, directed: bool | None, where: str = "the edge list"
 ) -> tuple[pd.DataFrame, Ties]:
     source, target = pair_ends(pairs)
-    if (blank := source.isna() | target.isna()).any():
-        row = np.flatnonzero(blank)[0] + 1
-        raise InputError(f"Row {row} of {where} lacks an id. Fill it in or remove the row.")
-    if nodes is None:
-        nodes = source.append(target).unique()
-        with suppress(TypeError):  # Ids of mixed types keep their order of appearance.
-            nodes = nodes.sort_values()
-    table = node_table(nodes)
-    index = locate(table.index, source, target, where=where)
-    return table, simple_ties(index, _weights(pairs, where), len(table), directed, where)
-
-
-def _weights(pairs: Any, where: str) -> np.ndarray | None:
+    require_size(where, edges=len(source))
+    ids, codes = encode(source, target)
+    require_ids(codes, where)
+    table = node_table(distinct(ids, where) if nodes is None else nodes)
+    index = locate(table.index, ids, where=where)[:, 0][codes]
     column = find_column("weight", pairs.columns) if isinstance(pairs, pd.DataFrame) else None
-    if column is None:
-        return None
-    weights, bad = as_numbers(pairs[column])
+    weights = None if column is None else as_weights(pairs[column], where)
+    return table, simple_ties(index, weights, directed, where)
+
+
+def require_ids(codes: np.ndarray, where: str) -> None:
+    if codes.min(initial=0) < 0:
+        row = np.flatnonzero((codes < 0).any(axis=1))[0] + 1
+        raise InputError(
+            f"Row {row:,} of {where} lacks an id. Fill it in, or remove the row: a total or a "
+            "note is not a tie, and a node without ties belongs in the node table."
+        )
+
+
+def as_weights(values: pd.Series, where: str) -> np.ndarray:
+    weights, bad = as_numbers(values)
     if bad.size:
         raise InputError(
-            f"Row {bad[0] + 1} of {where}: the weight {pairs[column].iloc[bad[0]]!r} is not "
+            f"Row {bad[0] + 1:,} of {where}: the weight {values.iloc[bad[0]]!r} is not "
             f"plainly a number. {ADVICE}"
         )
     return weights
@@ -68,8 +80,6 @@ def square_matrix(matrix: Any, ids: pd.Index, where: str) -> Any:
 
 
 def from_adjacency(matrix: Any, nodes: Any, directed: bool | None) -> tuple[pd.DataFrame, Ties]:
-    from scipy.sparse import coo_array
-
     where = "the adjacency matrix"
     labelled = isinstance(matrix, pd.DataFrame)
     if nodes is None:
@@ -78,33 +88,87 @@ def from_adjacency(matrix: Any, nodes: Any, directed: bool | None) -> tuple[pd.D
     table = node_table(nodes)
     if labelled:
         locate(table.index, matrix.index.union(matrix.columns, sort=False), where=where)
-    entries = coo_array(square_matrix(matrix, table.index, where), dtype=float)
+    matrix = square_matrix(matrix, table.index, where)
+    index, weights, directed = matrix_rows(matrix, table.index, directed, where)
+    return table, simple_ties(index, weights, directed, where)
+
+
+def matrix_rows(
+    matrix: Any, ids: pd.Index, directed: bool | None, where: str
+) -> tuple[np.ndarray, np.ndarray | None, bool]:
+    """A square matrix's pairs and weights, and whether they are directed."""
+    from scipy.sparse import coo_array
+
+    entries = coo_array(matrix, dtype=float)
     entries.eliminate_zeros()
     index = np.stack(entries.coords, axis=1).astype(np.int64)
-    if (unknown := ~np.isfinite(entries.data) & (index[:, 0] != index[:, 1])).any():
-        source, target = table.index[index[unknown][0]].tolist()
-        raise InputError(
-            f"The adjacency matrix has no finite value for ({source!r}, {target!r}). "
-            "Write 0 for no tie."
-        )
     is_loop = index[:, 0] == index[:, 1]
+    if (unknown := ~np.isfinite(entries.data) & ~is_loop).any():
+        source, target = ids[index[unknown][0]].tolist()
+        raise InputError(
+            f"No finite value for ({source!r}, {target!r}) in {where}. Write 0 for no tie, and "
+            "give any unobserved pairs to net.with_missing."
+        )
     symmetric = not (entries != entries.T).nonzero()[0].size - np.isnan(entries.data).sum()
     directed = not symmetric if directed is None else directed
-    # Each undirected tie stands twice in a symmetric matrix, which is no repeat to report.
-    kept = index[:, 0] <= index[:, 1] if symmetric and not directed else slice(None)
+    kept = ~np.isnan(entries.data)
+    if symmetric and not directed:  # Each tie stands twice, which is no repeat to report.
+        kept &= index[:, 0] <= index[:, 1]
     weights = None if (entries.data[~is_loop] == 1).all() else entries.data[kept]
-    return table, simple_ties(index[kept], weights, len(table), directed, where)
+    return index[kept], weights, directed
 
 
 def from_networkx(graph: Any) -> tuple[pd.DataFrame, Ties]:
     if not hasattr(graph, "is_directed") or not hasattr(graph, "adj"):
         raise InputError(f"Expected a networkx graph, not {type(graph).__name__}.")
+    where = "the networkx graph"
+    nodes, index, weights = networkx_rows(graph, "weight", where)
+    return nodes, simple_ties(index, weights, graph.is_directed(), where)
+
+
+def networkx_rows(
+    graph: Any, weight: str, where: str
+) -> tuple[pd.DataFrame, np.ndarray, np.ndarray | None]:
+    """A graph's node table, its edges as positions there, and their weights."""
     attributes = [values for _, values in graph.nodes(data=True)]
-    nodes = pd.DataFrame(attributes, index=as_index(graph.nodes))
-    rows = list(graph.edges(data="weight"))
-    edges = pd.DataFrame(rows, columns=["source", "target", "weight"], dtype=object)
-    if edges["weight"].isna().all():
-        edges = edges.drop(columns="weight")
-    else:
-        edges = edges.fillna({"weight": 1})  # What networkx takes an absent weight to be.
-    return from_edges(edges, nodes, graph.is_directed(), "the networkx graph")
+    nodes = node_table(pd.DataFrame(attributes, index=as_index(graph.nodes)))
+    position = {node: k for k, node in enumerate(graph)}
+    rows = list(graph.edges(data=weight))
+    index = np.array([(position[i], position[j]) for i, j, _ in rows], np.int64).reshape(-1, 2)
+    return nodes, index, _stated_weights([row[2] for row in rows], where)
+
+
+def _stated_weights(values: list[Any], where: str) -> np.ndarray | None:
+    weights = pd.Series(values, dtype=object)
+    # 1 is what networkx takes an absent weight to be.
+    return None if weights.isna().all() else as_weights(weights.fillna(1), where)
+
+
+def from_igraph(graph: Any) -> tuple[pd.DataFrame, Ties]:
+    if not hasattr(graph, "get_edgelist"):
+        raise InputError(f"Expected an igraph graph, not {type(graph).__name__}.")
+    where = "the igraph graph"
+    columns = {name: graph.vs[name] for name in graph.vs.attributes()}
+    names = as_index(columns.get("name", [None]))
+    named = names.is_unique and not names.hasnans
+    ids = as_index(columns.pop("name") if named else range(graph.vcount()))
+    nodes = node_table(pd.DataFrame(columns, index=ids))
+    weights = _stated_weights(graph.es["weight"] if graph.is_weighted() else [], where)
+    index = np.array(graph.get_edgelist(), np.int64).reshape(-1, 2)
+    return nodes, simple_ties(index, weights, graph.is_directed(), where)
+
+
+def to_igraph(nodes: pd.DataFrame, ties: Ties) -> Any:
+    try:
+        import igraph
+    except ImportError:
+        raise InputError("to_igraph needs igraph. Install it with: pip install igraph") from None
+    table = nodes.rename(columns={"name": "name.1"}).astype(object)
+    attributes = table.where(table.notna(), None).to_dict("list")
+    return igraph.Graph(
+        len(nodes),
+        ties.edge_index.tolist(),
+        ties.directed,
+        vertex_attrs={"name": nodes.index.tolist(), **attributes},
+        edge_attrs={} if ties.weights is None else {"weight": ties.weights.tolist()},
+    )

@@ -1,13 +1,17 @@
 """Node ids: the node table's index, and the join from ids to row positions."""
 
+import re
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from jaxnet.errors import InputError, some
-
-MOST_NODES = 2**30
+from jaxnet.limits import require_size
+from jaxnet.network import lookup
+from jaxnet.progress import log
 
 
 def find_column(name: str, columns: Any) -> Any:
@@ -35,8 +39,9 @@ def as_index(ids: Any) -> pd.Index:
 def node_table(nodes: Any) -> pd.DataFrame:
     """A count, a list of ids or a table with `id`, as a table indexed by id."""
     if isinstance(nodes, int | np.integer):
-        if not 0 <= nodes <= MOST_NODES:
-            raise InputError(f"A network has 0 to {MOST_NODES:,} nodes, not {nodes:,}.")
+        if nodes < 0:
+            raise InputError(f"A count of nodes cannot be {nodes:,}.")
+        require_size("The network", nodes=int(nodes))
         table = pd.DataFrame(index=pd.RangeIndex(int(nodes), name="id"))
     elif isinstance(nodes, str) or not np.iterable(nodes):
         raise InputError(
@@ -50,8 +55,10 @@ def node_table(nodes: Any) -> pd.DataFrame:
     if table.index.hasnans:
         row = np.flatnonzero(table.index.isna())[0] + 1
         raise InputError(f"Row {row} of the node table has no id. Give it one or remove it.")
-    if not table.index.is_unique:
-        repeated = table.index[table.index.duplicated()].unique()
+    require_size("The node table", nodes=len(table))
+    ids = composed(table.index)
+    if not (len(ids.array.unique()) == len(ids) if is_text(ids) else ids.is_unique):
+        repeated = ids[ids.duplicated()].unique()
         raise InputError(f"The node table repeats the id {some(repeated)}. Keep one row a node.")
     return table
 
@@ -71,10 +78,54 @@ def _indexed_by_id(table: pd.DataFrame) -> pd.DataFrame:
     return table.set_axis(as_index(table.index.to_flat_index()))
 
 
+def is_text(ids: pd.Index) -> bool:
+    return isinstance(ids.dtype, pd.StringDtype)
+
+
+def composed(text: pd.Index) -> pd.Index:
+    """With each accented letter as one character. macOS may store the accent as a second."""
+    if not is_text(text) or text.str.isascii().all():
+        return text
+    return text.str.normalize("NFC")
+
+
+def _positions(index: pd.Index, ids: pd.Index) -> np.ndarray:
+    if not (is_text(index) and is_text(ids)):
+        return index.get_indexer(ids)
+    # pandas would make a Python object of every id.
+    found = lookup.text_positions(pa.array(index), [pa.array(ids)])
+    if found.min(initial=0) < 0:
+        found = lookup.text_positions(pa.array(composed(index)), [pa.array(composed(ids))])
+    return found[:, 0]
+
+
+def encode(source: pd.Index, target: pd.Index) -> tuple[pd.Index, np.ndarray]:
+    """The distinct ids, and the (m, 2) positions among them. A missing id is -1."""
+    if source.dtype == target.dtype == np.int64:
+        ends = [pa.chunked_array([end.to_numpy()]) for end in (source, target)]
+        numbers = lookup.distinct_integers(ends)
+        return as_index(numbers), lookup.integer_positions(numbers, ends)
+    codes, ids = source.append(target).factorize()
+    return as_index(ids), codes.reshape(2, -1).T
+
+
+def distinct(ids: pd.Index, where: str) -> pd.Index:
+    """Ids in order, with one spelling of those that differ only in how accents are stored."""
+    with suppress(TypeError):  # Ids of mixed types keep their order of appearance.
+        ids = ids.sort_values()
+    if (plain := composed(ids)) is ids or plain.is_unique:
+        return ids
+    log.warning(
+        "%s: joined two Unicode spellings of %s.", where, some(plain[plain.duplicated()].unique())
+    )
+    merged = ids.where(~plain.duplicated(keep=False), plain)
+    return merged.unique().sort_values()
+
+
 def locate(index: pd.Index, *columns: Any, where: str) -> np.ndarray:
     """The row positions of each column of ids, side by side."""
     wanted = [as_index(column) for column in columns]
-    positions = np.stack([index.get_indexer(ids) for ids in wanted], axis=1).astype(np.int64)
+    positions = np.stack([_positions(index, ids) for ids in wanted], axis=1).astype(np.int64)
     if (positions >= 0).all():
         return positions
     lost = [ids[found < 0].unique() for ids, found in zip(wanted, positions.T, strict=True)]
@@ -82,9 +133,16 @@ def locate(index: pd.Index, *columns: Any, where: str) -> np.ndarray:
     advice = "Add them to the node table, or remove the rows that name them."
     if pd.api.types.is_numeric_dtype(index) != pd.api.types.is_numeric_dtype(unknown):
         advice = f"The table's ids look like {some(index[:1])}; numbers never match text."
+    elif is_text(index) and is_text(unknown):
+        for near in index[_loosely(index) == _loosely(unknown[:1])[0]][:1]:
+            advice = f"The nodes have {near!r}. Ids match only as written, so make the two agree."
     raise InputError(
         f"Unknown id in {where}: {some(unknown)} (not among the {len(index):,} nodes). {advice}"
     )
+
+
+def _loosely(ids: pd.Index) -> pd.Index:
+    return composed(ids).str.lower().str.replace(r"^[0\s]+|\.0$|\s", "", regex=True)
 
 
 ENDPOINT_HEADERS = (
@@ -96,16 +154,22 @@ ENDPOINT_HEADERS = (
     ("src", "dst"),
     ("origin", "destination"),
     ("node1", "node2"),
-    ("fromnodeid", "tonodeid"),
+    ("id1", "id2"),
+    ("vertex1", "vertex2"),
+    ("v1", "v2"),
+    ("fromnode", "tonode"),
 )
 
 
 def endpoint_columns(columns: Any) -> tuple[Any, Any] | None:
     """The two columns that a usual pair of headers names, if there is one."""
-    for headers in ENDPOINT_HEADERS:
-        source, target = (find_column(header, columns) for header in headers)
-        if source is not None and target is not None:
-            return source, target
+    columns = list(columns)
+    exact = [str(column).casefold() for column in columns]
+    loose = [re.sub(r"[ _.]", "", name).removesuffix("id") for name in exact]  # "Source ID"
+    for source, target in ENDPOINT_HEADERS:
+        for names in (columns, exact, loose):
+            if names.count(source) == names.count(target) == 1:
+                return columns[names.index(source)], columns[names.index(target)]
     return None
 
 

@@ -53,6 +53,11 @@ class Network:
         return cls.assemble(*convert.from_networkx(graph))
 
     @classmethod
+    def from_igraph(cls, graph: Any) -> "Network":
+        """From an igraph graph. The ids are the vertices' `name`, if each has its own."""
+        return cls.assemble(*convert.from_igraph(graph))
+
+    @classmethod
     def assemble(cls, nodes: pd.DataFrame, ties: Ties) -> "Network":
         """From a checked node table and its simple ties."""
         return cls(nodes, ties.edge_index, ties.directed, ties.weights)
@@ -189,6 +194,10 @@ class Network:
         add = graph.add_edges_from if self.weights is None else graph.add_weighted_edges_from
         add(self.edges.itertuples(index=False, name=None))
         return graph
+
+    def to_igraph(self) -> Any:
+        """An igraph graph with the ids as `name`, the node attributes and the edges' `weight`."""
+        return convert.to_igraph(self.nodes, Ties(self.edge_index, self.weights, self.directed))
 
     def observing(self, missing: np.ndarray, is_ego: np.ndarray | None) -> "Network":
         """With these fields, and without the ties that they leave unobserved."""

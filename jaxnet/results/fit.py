@@ -181,7 +181,16 @@ class Fit:
 
     def plot(self, **options: Any) -> Any:
         """A Matplotlib figure of the fit. Each model's page lists its options."""
-        figure = self._model().plot(self, **options)
+        try:
+            figure = self._model().plot(self, **options)
+        except TypeError as error:
+            for name in options:
+                if f"unexpected keyword argument {name!r}" in str(error):
+                    raise ModelError(
+                        f"This model's plot has no option {name!r}; its page in the manual lists "
+                        "them. To restyle a plot, change the Matplotlib figure that it returns."
+                    ) from None
+            raise
         if not self.converged:
             figure.suptitle("NOT CONVERGED", color="red")
         return figure

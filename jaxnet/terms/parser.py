@@ -8,10 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, NoReturn, TypeVar
 
 from jaxnet.errors import ModelError, alternatives
-
-MOST_CHARACTERS = 20_000
-MOST_NESTING = 20
-MOST_VALUES = 10_000
+from jaxnet.limits import MOST_FORMULA_CHARACTERS, MOST_NESTING, MOST_RANGE_VALUES
 
 T = TypeVar("T")
 
@@ -65,8 +62,11 @@ class Call:
 
 def parse(formula: str) -> list[Call]:
     """The terms of `a + b(...)`. A left-hand side, as in `net ~ a`, is ignored."""
-    if len(formula) > MOST_CHARACTERS:
-        raise ModelError(f"A formula has at most {MOST_CHARACTERS:,} characters.")
+    if len(formula) > MOST_FORMULA_CHARACTERS:
+        raise ModelError(
+            f"The formula has {len(formula):,} characters, and the limit is "
+            f"{MOST_FORMULA_CHARACTERS:,}. Give a term a range or a vector, as in degree(1:50)."
+        )
     return _Parser(formula).terms()
 
 
@@ -122,8 +122,8 @@ class _Parser:
         if type(first) is not int or type(last) is not int:
             self.fail("whole numbers on both sides of ':'")
         self.values += abs(last - first) + 1
-        if self.values > MOST_VALUES:
-            self.fail(f"ranges of at most {MOST_VALUES:,} values in all")
+        if self.values > MOST_RANGE_VALUES:
+            self.fail(f"ranges of at most {MOST_RANGE_VALUES:,} values in all")
         step = 1 if last >= first else -1
         return tuple(range(first, last + step, step))
 

@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.errors import InputError, ModelError, alternatives, some
+from jaxnet.limits import MOST_STATISTICS
 from jaxnet.network.attributes import complete, label, numeric, sorted_levels
 from jaxnet.network.network import Network
 from jaxnet.terms.kernels import Kernel
 from jaxnet.terms.parser import AsIs, Call, vector
-
-MOST_STATISTICS = 1_000
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,6 +9,7 @@ SUITES = {
     "spatial": ("spatial", "compare"),
     "scale": ("spatial", "scale"),
     "ergm": ("ergm", "main"),
+    "reading": ("reading", "main"),
 }
 
 parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
