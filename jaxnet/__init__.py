@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxnet.api.loading import load as load
+    from jaxnet.api.portrait import portrait as portrait
     from jaxnet.api.verbs import fit as fit
     from jaxnet.api.verbs import simulate as simulate
     from jaxnet.api.verbs import statistics as statistics
@@ -16,9 +17,22 @@ if TYPE_CHECKING:
     from jaxnet.errors import InputError as InputError
     from jaxnet.errors import JaxnetError as JaxnetError
     from jaxnet.errors import ModelError as ModelError
+    from jaxnet.graphs.bernoulli import tie_probability as tie_probability
+    from jaxnet.graphs.centrality import betweenness as betweenness
+    from jaxnet.graphs.centrality import closeness as closeness
+    from jaxnet.graphs.centrality import eigenvector_centrality as eigenvector_centrality
+    from jaxnet.graphs.centrality import pagerank as pagerank
+    from jaxnet.graphs.configuration import configuration_model as configuration_model
+    from jaxnet.graphs.describe import describe as describe
+    from jaxnet.graphs.generators import barabasi_albert as barabasi_albert
+    from jaxnet.graphs.generators import block_graph as block_graph
+    from jaxnet.graphs.generators import erdos_renyi as erdos_renyi
+    from jaxnet.graphs.generators import watts_strogatz as watts_strogatz
     from jaxnet.inference.priors import Normal as Normal
     from jaxnet.io.reading import read as read
     from jaxnet.io.writing import write as write
+    from jaxnet.models.blocks.mixed.model import MixedMembership as MixedMembership
+    from jaxnet.models.blocks.model import BlockModel as BlockModel
     from jaxnet.models.ergm.model import ERGM as ERGM
     from jaxnet.models.ergm.terms.custom import NetworkTerm as NetworkTerm
     from jaxnet.models.latent.model import LatentSpace as LatentSpace
@@ -36,11 +50,19 @@ __version__ = "0.1.0"
 
 _NAMES_BY_MODULE = {
     "api.loading": ["load"],
+    "api.portrait": ["portrait"],
     "api.verbs": ["fit", "simulate", "statistics"],
     "errors": ["ConvergenceError", "DegeneracyError", "InputError", "JaxnetError", "ModelError"],
+    "graphs.bernoulli": ["tie_probability"],
+    "graphs.centrality": ["betweenness", "closeness", "eigenvector_centrality", "pagerank"],
+    "graphs.configuration": ["configuration_model"],
+    "graphs.describe": ["describe"],
+    "graphs.generators": ["barabasi_albert", "block_graph", "erdos_renyi", "watts_strogatz"],
     "inference.priors": ["Normal"],
     "io.reading": ["read"],
     "io.writing": ["write"],
+    "models.blocks.mixed.model": ["MixedMembership"],
+    "models.blocks.model": ["BlockModel"],
     "models.ergm.model": ["ERGM"],
     "models.ergm.terms.custom": ["NetworkTerm"],
     "models.latent.model": ["LatentSpace"],

@@ -4,6 +4,8 @@ import json
 
 from jaxnet.errors import InputError, ModelError
 from jaxnet.io.files import FilePath
+from jaxnet.models.blocks.mixed.model import MixedMembership
+from jaxnet.models.blocks.model import BlockModel
 from jaxnet.models.ergm.model import ERGM
 from jaxnet.models.latent.model import LatentSpace
 from jaxnet.models.spatial.model import Spatial
@@ -11,7 +13,9 @@ from jaxnet.results import storage
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Model
 
-MODELS: dict[str, type[Model]] = {model.kind: model for model in (Spatial, ERGM, LatentSpace)}
+MODELS: dict[str, type[Model]] = {
+    model.kind: model for model in (Spatial, ERGM, LatentSpace, BlockModel, MixedMembership)
+}
 
 
 def load(path: FilePath, model: Model | None = None) -> Fit:

@@ -18,6 +18,8 @@ def parser() -> ArgumentParser:
     _add_spatial(kinds)
     _add_ergm(kinds)
     _add_latent(kinds)
+    _add_blocks(kinds)
+    _add_describe(commands)
 
     show = _command(commands, "show", "print a saved fit, or plot it")
     _add_saved_fit(show)
@@ -53,15 +55,7 @@ def _command(commands: Any, name: str, description: str) -> ArgumentParser:
 
 def _fit_command(models: Any, name: str, description: str, methods: str) -> ArgumentParser:
     command = _command(models, name, description)
-    command.add_argument("edges", metavar="EDGES", help="an edge list, matrix or graph file")
-    data = command.add_argument_group("data")
-    data.add_argument("--nodes", metavar="FILE", help="a node table, with a column id")
-    direction = data.add_mutually_exclusive_group()
-    direction.add_argument("--directed", action="store_true", default=None)
-    direction.add_argument("--undirected", action="store_false", dest="directed", default=None)
-    data.add_argument("--source", metavar="COLUMN", help="the edge list's first column of ids")
-    data.add_argument("--target", metavar="COLUMN", help="and its second")
-    _add_file_options(data)
+    data = _add_network(command)
     data.add_argument(
         "--drop-missing", action="store_true", help="drop nodes that lack a value the model uses"
     )
@@ -76,6 +70,19 @@ def _fit_command(models: Any, name: str, description: str, methods: str) -> Argu
     output.add_argument("--out", metavar="FILE", help="save the fit")
     _add_fit_output(output)
     return command
+
+
+def _add_network(command: Any) -> Any:
+    command.add_argument("edges", metavar="EDGES", help="an edge list, matrix or graph file")
+    data = command.add_argument_group("data")
+    data.add_argument("--nodes", metavar="FILE", help="a node table, with a column id")
+    direction = data.add_mutually_exclusive_group()
+    direction.add_argument("--directed", action="store_true", default=None)
+    direction.add_argument("--undirected", action="store_false", dest="directed", default=None)
+    data.add_argument("--source", metavar="COLUMN", help="the edge list's first column of ids")
+    data.add_argument("--target", metavar="COLUMN", help="and its second")
+    _add_file_options(data)
+    return data
 
 
 def _add_file_options(data: Any) -> None:
@@ -128,6 +135,29 @@ def _add_latent(models: Any) -> None:
     model.add_argument("--form", default="distance", help="distance (default) or inner")
     model.add_argument("--chains", type=int, default=4, help="of mcmc (%(default)s)")
     model.add_argument("--budget", type=int, metavar="SWEEPS", help="the most in each chain")
+
+
+def _add_blocks(models: Any) -> None:
+    command = _fit_command(models, "blocks", "communities and roles", "auto, or vi with --mixed")
+    model = command.add_argument_group("model")
+    model.add_argument(
+        "--blocks",
+        type=lambda text: int(text) if text.removeprefix("-").isdecimal() else text,
+        metavar="NUMBER|COLUMN",
+        help="how many, or the column of known labels (default: chosen from the data)",
+    )
+    kind = model.add_mutually_exclusive_group()
+    kind.add_argument("--plain", action="store_true", help="without degree correction")
+    kind.add_argument("--mixed", action="store_true", help="mixed membership, in NUMBER blocks")
+
+
+def _add_describe(commands: Any) -> None:
+    command = _command(commands, "describe", "set a network's statistics beside a random graph's")
+    _add_network(command)
+    command.add_argument("--top", type=int, default=0, metavar="K", help="the K most central nodes")
+    command.add_argument("--sources", type=int, help="follow paths from this many nodes")
+    command.add_argument("--seed", type=int, default=0)
+    command.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def _add_saved_fit(command: Any) -> None:

@@ -11,6 +11,7 @@ import platformdirs
 
 import jaxnet as jn
 from jaxnet.cli.data import read_network
+from jaxnet.cli.describe import describe
 from jaxnet.cli.output import as_json, require_writable, save_figure
 from jaxnet.io.files import nodes_beside, reason
 from jaxnet.network.attributes import MissingValueError
@@ -51,10 +52,17 @@ def _latent(args: Namespace) -> Model:
     return jn.LatentSpace(**{flag: getattr(args, flag) for flag in flags})
 
 
+def _blocks(args: Namespace) -> Model:
+    if args.mixed:
+        return jn.MixedMembership(args.blocks)
+    return jn.BlockModel(args.blocks, not args.plain)
+
+
 _MODELS: dict[str, Callable[[Namespace], Model]] = {
     "spatial": _spatial,
     "ergm": _ergm,
     "latent": _latent,
+    "blocks": _blocks,
 }
 
 
@@ -161,6 +169,7 @@ def _demo(args: Namespace) -> None:
 
 _COMMANDS: dict[str, Callable[[Namespace], None]] = {
     "fit": _fit,
+    "describe": describe,
     "show": _show,
     "simulate": _simulate,
     "gof": _gof,

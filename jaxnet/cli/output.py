@@ -49,4 +49,6 @@ def as_json(fit: Fit) -> str:
     result |= {
         key: getattr(fit, key) for key in ("converged", "method", "seed", "n_dyads", "notes")
     }
-    return json.dumps(result, indent=2)
+    if "labels" in fit.state:
+        result["labels"] = dict(zip(map(str, fit.labels.index), fit.labels.tolist(), strict=True))
+    return json.dumps(result, indent=2, default=str)

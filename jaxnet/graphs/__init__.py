@@ -1,1 +1,1 @@
-"""Descriptive statistics."""
+"""Random graphs and descriptive statistics."""

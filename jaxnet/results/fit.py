@@ -36,8 +36,8 @@ class Fit:
     coef: pd.Series
     status: pd.Series
     mc_error: pd.Series
-    cov: pd.DataFrame
-    robust_cov: pd.DataFrame | None = None
+    cov: pd.DataFrame | pd.Series  # A Series has the variances alone.
+    robust_cov: pd.DataFrame | pd.Series | None = None
     loglik: float
     loglik_error: float = 0.0
     likelihood: str = "likelihood"
@@ -55,7 +55,7 @@ class Fit:
     @property
     def se(self) -> pd.Series:
         """The model's own standard errors."""
-        return pd.Series(np.sqrt(np.diag(self.cov)), self.coef.index, name="se")
+        return pd.Series(_deviations(self.cov), self.coef.index, name="se")
 
     @property
     def robust_se(self) -> pd.Series:
@@ -64,7 +64,7 @@ class Fit:
         A model that itself describes the dependence between dyads gives its own.
         """
         cov = self.cov if self.robust_cov is None else self.robust_cov
-        return pd.Series(np.sqrt(np.diag(cov)), self.coef.index, name="robust_se")
+        return pd.Series(_deviations(cov), self.coef.index, name="robust_se")
 
     @property
     def n_parameters(self) -> int:
@@ -119,12 +119,21 @@ class Fit:
     @property
     def labels(self) -> pd.Series:
         """Each node's block or cluster, by id."""
-        return pd.Series(self._by_node("labels"), self.network.nodes.index, name="label")
+        labels, names = self._by_node("labels"), self._block_names()
+        labels = labels if names is None else names[labels]
+        return pd.Series(labels, self.network.nodes.index, name="label")
 
     @property
     def memberships(self) -> pd.DataFrame:
         """Each node's share in each block or cluster, by id."""
-        return pd.DataFrame(self._by_node("memberships"), self.network.nodes.index)
+        shares = self._by_node("memberships")
+        return pd.DataFrame(shares, self.network.nodes.index, self._block_names())
+
+    @property
+    def block_matrix(self) -> pd.DataFrame:
+        """The probability of a tie from each row's block to each column's."""
+        names = self._block_names()
+        return pd.DataFrame(self._by_node("block_matrix"), names, names)
 
     @property
     def chains(self) -> dict[str, np.ndarray]:
@@ -199,6 +208,9 @@ class Fit:
         """Write the fit, with its network, to one file that `jn.load` opens."""
         storage.save(self, self._model(), path)
 
+    def _block_names(self) -> pd.Index | None:
+        return None if self.model is None else self.model.block_names(self)
+
     def _by_node(self, name: str) -> np.ndarray:
         if name not in self.state:
             raise ModelError(f"A fit of this model has no {name}: {self.title}.")
@@ -211,3 +223,7 @@ class Fit:
                 "Open it with jn.load(path, model=model)."
             )
         return self.model
+
+
+def _deviations(cov: pd.DataFrame | pd.Series) -> np.ndarray:
+    return np.sqrt(np.diag(cov) if cov.ndim == 2 else cov.to_numpy())

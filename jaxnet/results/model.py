@@ -71,6 +71,14 @@ class Model(ABC):
     def predict(self, fit: "Fit", pairs: Any, nodes: Any) -> np.ndarray:
         raise ModelError(f"{self.title()} does not predict single ties.")
 
+    def block_names(self, fit: "Fit") -> pd.Index | None:
+        """What the fit's blocks are called, if not by their numbers."""
+        return None
+
+    def estimate_lines(self, fit: "Fit") -> list[str] | None:
+        """What the summary shows, if not the table of coefficients."""
+        return None
+
     def checks(self, fit: "Fit") -> "dict[str, Check]":
         """Goodness-of-fit statistics beyond those that every model gets."""
         return {}

@@ -80,7 +80,10 @@ def _fields(archive: zipfile.ZipFile, manifest: dict[str, Any]) -> dict[str, Any
         fields[name] = pd.Series(_get(archive, name), names, name=name)
     for name in _MATRICES:
         values = _get(archive, name, optional=name != "cov")
-        fields[name] = None if values is None else pd.DataFrame(values, names, names)
+        if values is not None and values.ndim == 1:
+            fields[name] = pd.Series(values, names)
+        else:
+            fields[name] = None if values is None else pd.DataFrame(values, names, names)
     return fields | {
         "status": pd.Series(manifest["status"], names, name="status"),
         "notes": tuple(manifest["notes"]),

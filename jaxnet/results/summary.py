@@ -50,7 +50,8 @@ def summarise(fit: "Fit") -> Text:
     direction = "directed" if fit.network.directed else "undirected"
     error = f" (Monte Carlo error {fit.loglik_error:.2g})" if fit.loglik_error else ""
     notes = list(fit.notes)
-    if fit.converged and fit.robust_cov is not None:
+    own_lines = fit.model and fit.model.estimate_lines(fit)
+    if fit.converged and fit.robust_cov is not None and not own_lines:
         notes.insert(0, "z and p use the robust SE, or the model's where that is larger.")
     lines = [
         *([] if fit.converged else ["NOT CONVERGED: these values are not estimates.", ""]),
@@ -58,7 +59,7 @@ def summarise(fit: "Fit") -> Text:
         f"{several}{nodes:,} nodes, {edges:,} {direction} edges, {fit.n_dyads:,} dyads",
         f"Method: {fit.method}, seed {fit.seed}",
         "",
-        *_coefficient_lines(fit),
+        *(own_lines or _coefficient_lines(fit)),
         "",
         f"Log-{fit.likelihood} {fit.loglik:,.2f}{error}   AIC {fit.aic:,.2f}   BIC {fit.bic:,.2f}",
         *([""] if notes else []),

@@ -1,0 +1,154 @@
+"""The functional core of a block model or of mixed membership."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxnet.dyads import likelihood, runtime
+from jaxnet.dyads.model import DyadModel
+from jaxnet.dyads.numerics import log_sigmoid
+from jaxnet.errors import InputError, ModelError
+from jaxnet.models.blocks.coefficients import Layout
+from jaxnet.models.blocks.rates import CERTAIN
+from jaxnet.network.network import Network
+from jaxnet.terms.kernels import Array
+
+Params = dict[str, Any]
+
+
+class InnerProducts(DyadModel):
+    """A sender's row times a receiver's is the tie's probability if `mixed`, and else its logit."""
+
+    senders: Array
+    receivers: Array
+    mixed: bool = eqx.field(static=True)
+
+    def link(self, predictors: Sequence[Array], own: Array, i: Array, j: Array) -> jax.Array:
+        total = jnp.einsum("...k,...k", self.senders[i], self.receivers[j], precision="highest")
+        return jnp.log(total + 1e-30) if self.mixed else log_sigmoid(total)
+
+
+def shaped_like(params: Any, shapes: dict[str, tuple[int, ...]]) -> Params:
+    if not isinstance(params, dict) or {k: np.shape(v) for k, v in params.items()} != shapes:
+        raise ModelError(
+            f"params must be a dict of arrays of the shapes {shapes}, as init gives it."
+        )
+    return params
+
+
+def block_logits(params: Params, directed: bool) -> Any:
+    return params["blocks"] if directed else (params["blocks"] + params["blocks"].T) / 2
+
+
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True, eq=False, repr=False)
+class BoundBlocks:
+    """A block model on one network: a pytree whose methods are pure functions.
+
+    `params` is a dict. "blocks" has the logits of the block matrix. The softmax of a row of
+    "memberships", which known labels do without, is a node's share in each block. "effects" has a
+    row of degree corrections, or two if directed. "log_alpha" is mixed membership's prior.
+    """
+
+    graph: likelihood.Graph
+    start: Params
+    labels: Array | None
+    layout: Layout = field(metadata={"static": True})
+
+    @classmethod
+    def of(cls, net: Network, layout: Layout, start: Params, labels: Any = None) -> "BoundBlocks":
+        if net.n_unobserved:
+            raise ModelError("bind needs every dyad to be observed. jn.fit does not.")
+        empty = np.zeros((net.n_nodes, 0))
+        shape = InnerProducts((), net.directed, not net.directed, empty, empty, layout.mixed)
+        return cls(likelihood.Graph.of(net, shape), start, labels, layout)
+
+    def __repr__(self) -> str:
+        return f"<{len(self.layout.blocks)} blocks on {len(self.graph.order):,} nodes>"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(self.layout.names)
+
+    def init(self, key: jax.Array) -> Params:
+        """A plausible start with a little noise, kept off the boundaries so that it can move."""
+        keys, params = jax.random.split(key, len(self.start)), {}
+        for own, (name, values) in zip(keys, sorted(self.start.items()), strict=True):
+            least, most = (-5, 0) if name == "memberships" else (-20, 5)
+            params[name] = jnp.clip(values, least, most) + 0.05 * jax.random.normal(
+                own, values.shape
+            )
+        return params
+
+    def from_coef(self, coef: Any) -> Params:
+        """From coefficients by name or in the order of `names`, with the nodes as at the start."""
+        coef = self.layout.checked(coef)
+        xp = np if isinstance(coef, np.ndarray) else jnp
+        p = self.layout.matrix(coef)
+        with np.errstate(divide="ignore"):
+            params = self.start | {"blocks": xp.clip(xp.log(p) - xp.log1p(-p), -CERTAIN, CERTAIN)}
+        if self.layout.mixed:
+            params["log_alpha"] = xp.log(coef[-len(p) :])
+        return jax.tree.map(jnp.asarray, params)
+
+    def to_coef(self, params: Params) -> jax.Array:
+        """The coefficients, in the order of `names`."""
+        p = jax.nn.sigmoid(block_logits(params, self.layout.directed))[self.layout.cells]
+        return jnp.append(p, jnp.exp(params["log_alpha"])) if self.layout.mixed else p
+
+    def log_prob(self, params: Params, i: Any, j: Any) -> jax.Array:
+        """log p(i → j), for row positions that broadcast together. NaN where there is no node."""
+        model, theta = self._at(params)
+        i, j, n = jnp.asarray(i), jnp.asarray(j), len(self.graph.order)
+        known = (jnp.minimum(i, j) >= 0) & (jnp.maximum(i, j) < n)
+        return jnp.where(known, model.log_prob(theta, i, j), jnp.nan)
+
+    def log_likelihood(
+        self,
+        params: Params,
+        key: jax.Array | None = None,
+        *,
+        adjacency: Any = None,
+        batch_size: int = 16_384,
+    ) -> jax.Array:
+        """The exact log-likelihood, or with `key` an unbiased estimate from a minibatch.
+
+        `adjacency` is a dense (..., n, n) matrix, perhaps soft, to use instead of the ties.
+        """
+        model, theta = self._at(params)
+        if adjacency is not None:
+            n = len(self.graph.order)
+            if key is not None or hasattr(adjacency, "tocsr") or np.shape(adjacency)[-2:] != (n, n):
+                raise InputError(f"adjacency= takes a dense {n} × {n} matrix, and no key.")
+            return likelihood.dense(model, theta, jnp.asarray(adjacency))
+        graph = runtime.cast(self.graph, theta.dtype)
+        if key is None:
+            return likelihood.exact(model, theta, graph)
+        return likelihood.minibatch(model, theta, graph, key, batch_size)
+
+    def _at(self, params: Params) -> tuple[InnerProducts, jax.Array]:
+        """The number of blocks is that of `params`, so that any fit's params will do."""
+        _, directed, mixed = self.layout
+        shapes = {name: values.shape for name, values in self.start.items()}
+        if self.labels is None and isinstance(params, dict) and np.ndim(params.get("blocks", 0)):
+            count = len(params["blocks"])
+            shapes |= {"blocks": (count, count), "memberships": (len(self.graph.order), count)}
+        params = jax.tree.map(jnp.asarray, shaped_like(params, shapes))
+        blocks = block_logits(params, directed)
+        if self.labels is None:
+            receivers = jax.nn.softmax(params["memberships"])
+        else:
+            receivers = jax.nn.one_hot(self.labels, len(blocks), dtype=blocks.dtype)
+        blocks = jax.nn.sigmoid(blocks) if mixed else blocks
+        senders = jnp.matmul(receivers, blocks, precision="highest")
+        if "effects" in params:
+            sent, received = params["effects"][0], params["effects"][-1]
+            senders = jnp.column_stack([senders, sent, jnp.ones_like(sent)])
+            receivers = jnp.column_stack([receivers, jnp.ones_like(sent), received])
+        model = InnerProducts((), directed, not directed, senders, receivers, mixed)
+        return model, jnp.zeros(0, senders.dtype)

@@ -1,0 +1,62 @@
+"""The dyads that stand for a network's log-likelihood.
+
+Where ties are rare log(1 − p) is nearly −p, whose sum over all dyads is a product of column sums.
+That leaves the ties, the missing dyads, and a small remainder from the untied dyads to be sampled.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxnet.graphs.keys import among
+from jaxnet.network.network import Network
+
+
+class Rows(NamedTuple):
+    """Each row stands for `weight` dyads."""
+
+    i: Any
+    j: Any
+    weight: Any
+
+
+def in_batches(pairs: np.ndarray, total: int, most: int) -> Rows:
+    """(batches, size) rows, whose batches on average stand for `total` dyads. Padding weighs 0."""
+    batches = max(-(-len(pairs) // most), 1)
+    size = max(-(-len(pairs) // batches), 1)
+    ends, weight = np.zeros((2, batches * size), np.int32), np.zeros(batches * size, np.float32)
+    ends[:, : len(pairs)], weight[: len(pairs)] = pairs.T, total * batches / max(len(pairs), 1)
+    return Rows(*(np.ascontiguousarray(v.reshape(size, batches).T) for v in (*ends, weight)))
+
+
+class Untied:
+    """The observed dyads that have no tie."""
+
+    def __init__(self, net: Network) -> None:
+        self.net, self.egos = net, net.egos
+        self.total = net.n_dyads - net.n_unobserved - net.n_edges
+        self._taken = np.sort(np.concatenate([net.edge_index, net.missing]) @ [net.n_nodes, 1])
+        self._listed = None
+        # Drawing at random would seldom hit a dyad in a nearly complete network.
+        if net.n_dyads - (net.n_unobserved - len(net.missing)) <= 4 * len(self._taken) + 2**16:
+            egos = np.flatnonzero(self.egos)
+            i, j = np.repeat(egos, net.n_nodes), np.tile(np.arange(net.n_nodes), len(egos))
+            self._listed = self._among(i, j, np.tile([[False], [True]], len(i)))
+
+    def sample(self, size: int, rng: np.random.Generator) -> np.ndarray:
+        """`size` of them at random, or all if they are listed and there are no more."""
+        if self._listed is not None:
+            return self._listed[rng.choice(self.total, min(size, self.total), replace=False)]
+        found, egos = np.zeros((0, 2), int), np.flatnonzero(self.egos)
+        while len(found) < size:
+            ego, other = rng.choice(egos, size), rng.integers(len(self.egos), size=size)
+            found = np.concatenate([found, self._among(ego, other, rng.random(size) < 0.5)])
+        return rng.permutation(found)[:size]
+
+    def _among(self, ego: np.ndarray, other: np.ndarray, flips: np.ndarray) -> np.ndarray:
+        """Each dyad comes from just one ego, other node and flip."""
+        ego, other, flips = (v.ravel() for v in np.broadcast_arrays(ego, other, flips))
+        i, j = np.where(flips, (other, ego), (ego, other))
+        kept = ((i != j) if self.net.directed else (i < j)) & ~(flips & self.egos[other])
+        keys = np.sort((i * self.net.n_nodes + j)[kept])
+        return np.stack(np.divmod(keys[~among(keys, self._taken)], self.net.n_nodes), axis=1)

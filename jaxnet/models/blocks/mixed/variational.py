@@ -1,0 +1,168 @@
+"""Stochastic variational inference on sampled dyads.
+
+The two roles of each dyad are summed out, which leaves p_ij = π_i' B π_j. Each node's shares
+are approximated by the softmax of independent normal logits. B and
+α are estimated by their modes. Each step follows the gradient of the evidence lower bound at one
+draw of the memberships and one batch of dyads.
+"""
+
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from scipy.special import expit, softmax
+
+from jaxnet.errors import ConvergenceError
+from jaxnet.models.blocks.bound import Params, block_logits
+from jaxnet.models.blocks.mixed.dyads import Rows, Untied, in_batches
+from jaxnet.network.network import Network
+from jaxnet.progress import report
+
+_STEPS_A_ROUND = 100
+_ADAM = optax.adam(0.1, b2=0.99)
+_STEP_SCALES, _MOST_ROUNDS_A_STAGE = (1.0, 0.4, 0.12), 50
+_LEAST_BATCH = 2**14
+_BATCHES = 6  # Few enough for Adam's momentum to span all the ties.
+# Over two rounds: the bound's gain for each node, and the typical change in log α.
+_LEAST_GAIN, _LEAST_CHANGE = 4e-3, 0.01
+_DRAWS_OF_THE_MEAN = 64
+
+
+class Data(NamedTuple):
+    tied: Rows
+    missing: Rows
+    untied: Rows
+    outside: Any  # 1 for each node that is no ego, or None.
+
+
+class Summary(NamedTuple):
+    """The means over a round of steps."""
+
+    bound: float
+    blocks: np.ndarray
+    alpha: np.ndarray
+
+    def reordered(self, order: np.ndarray) -> "Summary":
+        return Summary(self.bound, self.blocks[np.ix_(order, order)], self.alpha[order])
+
+
+class Posterior(NamedTuple):
+    memberships: np.ndarray  # The posterior means.
+    last: Summary
+    drift: Summary  # The range over the last three rounds.
+    converged: bool
+
+
+def log_likelihood(shares: Any, blocks: Any, data: Data, directed: bool) -> Any:
+    """Unbiased, if `data` has one batch of each kind."""
+    senders = shares @ blocks
+
+    def expected_ties(left: Any, right: Any) -> Any:
+        return (left.sum(axis=0) @ right.sum(axis=0) - (left * right).sum()) / (2 - directed)
+
+    total = -expected_ties(senders, shares)
+    if data.outside is not None:
+        total += expected_ties(senders * data.outside[:, None], shares * data.outside[:, None])
+    tied, missing, untied = ((senders[i] * shares[j]).sum(axis=1) for i, j, _ in data[:3])
+    total += data.tied.weight @ (jnp.log(tied + 1e-30) + tied) + data.missing.weight @ missing
+    return total + data.untied.weight @ (jnp.log1p(-untied * (1 - 1e-6)) + untied)
+
+
+def _lower_bound(params: Params, data: Data, noise: jax.Array, directed: bool) -> jax.Array:
+    log_sd, log_alpha = params["log_sd"], params["log_alpha"]
+    sd, alpha, logits = jnp.exp(log_sd), jnp.exp(log_alpha), block_logits(params, directed)
+    log_shares = jax.nn.log_softmax(params["mean"] + sd * noise)
+    n, count = noise.shape
+    normaliser = jax.lax.lgamma(alpha).sum() - jax.lax.lgamma(alpha.sum())
+    # The shares depend only on the contrasts between a node's logits, so this is their entropy.
+    entropy = log_sd.sum() + jnp.log((sd**-2).sum(axis=1)).sum() / 2
+    entropy += n * (count - 1) * (1 + np.log(2 * np.pi)) / 2
+    divergence = n * normaliser - log_shares.sum(axis=0) @ alpha - entropy
+    shares = jnp.exp(log_shares)
+    # Weak priors keep B off 0 and 1, and α finite where the ties say nothing about it.
+    prior = 0.1 * (jax.nn.log_sigmoid(logits) + jax.nn.log_sigmoid(-logits)).sum()
+    prior += (log_alpha - alpha).sum()
+    return log_likelihood(shares, jax.nn.sigmoid(logits), data, directed) - divergence + prior
+
+
+@partial(jax.jit, static_argnames=("directed", "optimizer"))
+def _round(
+    carry: Any, data: Data, noise: jax.Array, scale: float, directed: bool, optimizer: Any
+) -> Any:
+    """The new carry, the mean of the round's params, and the bound at each step."""
+
+    def step(carry: Any, number: jax.Array) -> Any:
+        (params, state, count), mean = carry
+        tied, missing, untied = jax.tree.map(lambda rows: rows[count % len(rows)], data[:3])
+        batch = Data(tied, missing, untied, data.outside)
+        # Drawing afresh at each step would take as long as the rest of it.
+        shape = params["mean"].shape
+        own = jax.lax.dynamic_slice(noise, (number * (shape[1] + 1),), (np.prod(shape),)).reshape(
+            shape
+        )
+        loss, slope = jax.value_and_grad(lambda p: -_lower_bound(p, batch, own, directed))(params)
+        updates, state = optimizer.update(slope, state, params)
+        params = jax.tree.map(lambda value, update: value + scale * update, params, updates)
+        mean = jax.tree.map(lambda old, new: old + (new - old) / (number + 1), mean, params)
+        return ((params, state, count + 1), mean), -loss
+
+    return jax.lax.scan(step, (carry, carry[0]), jnp.arange(_STEPS_A_ROUND))
+
+
+def approximate(
+    net: Network, shares: np.ndarray, blocks: np.ndarray, seed: int, optimizer: Any, dtype: Any
+) -> Posterior:
+    """From rough memberships and block logits. The step shrinks when the rounds stop gaining."""
+    (n, count), rng = shares.shape, np.random.default_rng(seed)
+    size, untied = max(_LEAST_BATCH, net.n_edges // _BATCHES + 1), Untied(net)
+    tied, missing = (
+        jax.device_put(in_batches(rng.permutation(pairs), len(pairs), size))
+        for pairs in (net.edge_index, net.missing)
+    )
+    outside = None if net.is_ego is None else (~net.is_ego).astype(dtype)
+    start = {
+        "mean": np.log(shares),
+        "log_sd": np.full(shares.shape, -1.0),
+        "blocks": blocks,
+        "log_alpha": np.log(shares.mean(axis=0)),
+    }
+    params = jax.device_put({name: values.astype(dtype) for name, values in start.items()})
+    optimizer = _ADAM if optimizer is None else optimizer
+    carry = params, optimizer.init(params), np.int32(0)
+    for stage, scale in enumerate(_STEP_SCALES):
+        rounds: list[Summary] = []
+        while len(rounds) < _MOST_ROUNDS_A_STAGE and not _level(rounds, n):
+            report("Fitting the memberships", stage / len(_STEP_SCALES))
+            sample = untied.sample(_BATCHES * size // 2, rng)
+            data = Data(tied, missing, in_batches(sample, untied.total, size // 2), outside)
+            noise = rng.standard_normal(n * count + _STEPS_A_ROUND * (count + 1), dtype)
+            (carry, mean), bounds = _round(carry, data, noise, scale, net.directed, optimizer)
+            params = {name: np.asarray(values, float) for name, values in mean.items()}
+            p, bound = expit(block_logits(params, net.directed)), np.asarray(bounds, float).mean()
+            if not np.isfinite(bound):
+                raise ConvergenceError("The fit diverged. Give optimizer= a smaller learning rate.")
+            rounds.append(Summary(bound, p, np.exp(params["log_alpha"])))
+    drift = Summary(*(np.ptp(values, axis=0) for values in zip(*rounds[-3:], strict=True)))
+    return Posterior(_mean_shares(params, rng), rounds[-1], drift, _level(rounds, n))
+
+
+def _level(rounds: list[Summary], n: int) -> bool:
+    if len(rounds) < 3:
+        return False
+    before, now = rounds[-3], rounds[-1]
+    change = np.median(np.abs(np.log(now.alpha / before.alpha)))
+    return bool(
+        now.bound - before.bound < _LEAST_GAIN * n and change < max(_LEAST_CHANGE, 0.25 / n**0.5)
+    )
+
+
+def _mean_shares(params: Params, rng: np.random.Generator) -> np.ndarray:
+    mean, sd = params["mean"], np.exp(params["log_sd"])
+    total = np.zeros(mean.shape)
+    for _ in range(_DRAWS_OF_THE_MEAN // 2):
+        noise = sd * rng.standard_normal(sd.shape)
+        total += softmax(mean + noise, axis=1) + softmax(mean - noise, axis=1)
+    return total / _DRAWS_OF_THE_MEAN

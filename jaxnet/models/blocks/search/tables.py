@@ -1,0 +1,95 @@
+"""The block-by-block tables, which are all that the likelihood of a partition depends on."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import gammaln
+
+from jaxnet.models.blocks.search.cells import Poisson
+
+
+class Share(NamedTuple):
+    """What some movers each add to a table: by their partners' blocks, and among themselves."""
+
+    by_side: list[np.ndarray]
+    inner: np.ndarray | float
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """Ordered pairs of blocks, so an undirected tie is counted twice."""
+
+    ties: np.ndarray
+    exposure: np.ndarray
+    sizes: np.ndarray
+    cells: Poisson
+    directed: bool
+
+    @property
+    def count(self) -> int:
+        return len(self.sizes)
+
+    def by_side(self, table: np.ndarray) -> list[np.ndarray]:
+        return [table, np.ascontiguousarray(table.T)] if self.directed else [table]
+
+    def log_likelihood(self) -> float:
+        """The profile log-likelihood, up to a constant."""
+        return float(self.cells.peak(self.ties, self.exposure).sum()) / (2 - self.directed)
+
+    def label_cost(self) -> float:
+        """Minus the log-probability of the labels, given the blocks' shares of the nodes."""
+        return float(-self.sizes @ np.log(np.maximum(self.sizes, 1) / max(self.sizes.sum(), 1)))
+
+    def evidence(self) -> float:
+        """Minus the description length (Peixoto 2017) of the labels, the table and the ties."""
+        ties, exposure, blocks, n = self.ties, self.exposure, self.count, self.sizes.sum()
+        if not self.directed:
+            upper = np.triu_indices(blocks)
+            ties, exposure = ((table / (1 + np.eye(blocks)))[upper] for table in (ties, exposure))
+        table_cost = _log_choose(ties.size + ties.sum() - 1, ties.sum())
+        labels = gammaln(n + 1) - gammaln(self.sizes + 1).sum() - gammaln(blocks + 1)
+        sizes = _log_choose(max(n, blocks) - 1, blocks - 1)
+        return float(self.cells.evidence(ties, exposure).sum() - table_cost - labels - sizes)
+
+    def gains(self, old: np.ndarray, new: np.ndarray, ties: Share, exposure: Share) -> np.ndarray:
+        """The exact change in log-likelihood if each mover alone went from `old` to `new`."""
+        peak, movers = self.cells.peak, np.arange(len(old))
+        before, total = peak(self.ties, self.exposure), np.zeros(len(old))
+        tables = map(self.by_side, (self.ties, self.exposure, before))
+        for tied, exposed, was, k, t in zip(*tables, ties.by_side, exposure.by_side, strict=True):
+            change = peak(tied[old] - k, exposed[old] - t) + peak(tied[new] + k, exposed[new] + t)
+            change -= was[old] + was[new]
+            total += change.sum(axis=1) - change[movers, old] - change[movers, new]
+        corners = np.array([old, old, new, new]), np.array([old, new, old, new])
+
+        def moved(table: np.ndarray, share: Share) -> np.ndarray:
+            out, into = share.by_side[0], share.by_side[-1]
+            a, b, c, d = out[movers, old], out[movers, new], into[movers, old], into[movers, new]
+            return table[corners] + [-a - c - share.inner, c - b, a - d, b + d + share.inner]
+
+        after = peak(moved(self.ties, ties), moved(self.exposure, exposure))
+        return total + (after - before[corners]).sum(axis=0) / (2 - self.directed)
+
+    def merge_gains(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+        """A whole block moves like one node."""
+
+        def share(table: np.ndarray) -> Share:
+            others = table - np.diag(np.diag(table))
+            return Share([side[old] for side in self.by_side(others)], table[old, old])
+
+        return self.gains(old, new, share(self.ties), share(self.exposure))
+
+    def merged(self, mapping: np.ndarray) -> "Tables":
+        """The tables once each block r has become `mapping[r]`."""
+        count = mapping.max() + 1
+        keys = (mapping[:, None] * count + mapping).ravel()
+        ties, exposure = (
+            np.bincount(keys, table.ravel()).reshape(count, count)
+            for table in (self.ties, self.exposure)
+        )
+        return replace(self, ties=ties, exposure=exposure, sizes=np.bincount(mapping, self.sizes))
+
+
+def _log_choose(n: float, k: float) -> float:
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)

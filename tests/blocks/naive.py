@@ -1,0 +1,74 @@
+"""Dense float64 versions of what the block models compute."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import xlogy
+
+import jaxnet as jn
+
+
+def observed(net):
+    """Which ordered pairs were observed."""
+    seen = (net.egos[:, None] | net.egos) & ~np.eye(net.n_nodes, dtype=bool)
+    seen[tuple(net.missing.T)] = False
+    return seen if net.directed else seen & seen.T
+
+
+def probabilities(fit):
+    ids, pairs = fit.network.nodes.index, ~np.eye(fit.network.n_nodes, dtype=bool)
+    p = np.zeros(pairs.shape)
+    p[pairs] = fit.predict(ids.to_numpy()[np.argwhere(pairs)])
+    return p
+
+
+def log_likelihood(net, p):
+    y = net.adjacency().toarray()
+    return (xlogy(y, p) + xlogy(1 - y, 1 - p))[observed(net)].sum() / (2 - net.directed)
+
+
+def profile(net, labels):
+    """Karrer and Newman's objective, for an undirected network."""
+    ends = np.asarray(labels)[net.edge_index]
+    m = np.zeros((ends.max() + 1,) * 2)
+    np.add.at(m, tuple(ends.T), 1)
+    m += m.T
+    return xlogy(m, m).sum() - 2 * xlogy(m.sum(axis=0), m.sum(axis=0)).sum()
+
+
+def nmi(one, other):
+    joint = pd.crosstab(np.asarray(one), np.asarray(other), normalize=True).to_numpy()
+    both, left, right = (xlogy(p, p).sum() for p in (joint, joint.sum(axis=0), joint.sum(axis=1)))
+    return 2 - 2 * both / (left + right)
+
+
+def from_probabilities(p, directed, rng):
+    tied = (rng.random(p.shape) < p) & ~np.eye(len(p), dtype=bool)
+    pairs = np.argwhere(tied if directed else np.triu(tied))
+    return jn.Network.from_edges(pairs, nodes=len(p), directed=directed)
+
+
+def partly_observed(net, rng):
+    egos = rng.permutation(net.n_nodes)[: 2 * net.n_nodes // 3]
+    return net.sampled(egos).with_missing(rng.integers(net.n_nodes, size=(2 * net.n_nodes, 2)))
+
+
+def uneven(n, directed, hidden, seed=0):
+    """Three blocks in the attribute `group`, with unequal degrees."""
+    rng = np.random.default_rng(seed)
+    group, (sent, received) = np.arange(n) % 3, rng.normal(0, 0.8, (2, n))
+    logits = np.where(group[:, None] == group, 0, -2.5) + sent[:, None]
+    net = from_probabilities(
+        1 / (1 + np.exp(-logits - (received if directed else sent))), directed, rng
+    )
+    net = net.with_attributes(group=np.array(["a", "b", "c"])[group])
+    return partly_observed(net, rng) if hidden else net
+
+
+def assert_simulations_match(fit, nsim=400):
+    p = probabilities(fit)
+    counts = sum(net.adjacency().toarray() for net in fit.simulate(nsim, seed=0))
+    varied = (p > 0.02) & (p < 0.98)
+    z = (counts - nsim * p)[varied] / np.sqrt(nsim * p * (1 - p))[varied]
+    assert abs(z.mean()) < 5 / np.sqrt(len(z))
+    assert 0.9 < z.std() < 1.1
+    assert abs(counts.sum() - nsim * p.sum()) < 5 * np.sqrt(nsim * p.sum())
