@@ -20,6 +20,7 @@ from jaxnet.io.values import is_number, text_bytes
 from jaxnet.limits import MOST_DOCUMENT_BYTES, MOST_TABLE_BYTES, require_bytes, require_size
 from jaxnet.network.ids import find_column
 from jaxnet.network.parallel import in_threads
+from jaxnet.progress import log
 
 # Commas come late, since a file with another separator may have them inside its cells.
 _SEPARATORS = "\t;|, "
@@ -192,6 +193,8 @@ class Text:
                 f"first row, {top[:80]!r}, does. Give every row the same cells, quote any that "
                 f"contain the separator, and remove notes.{advice}"
             )
+        if title := [line for line in self.lines[: start.line - 1] if _holds_cells(line)]:
+            log.warning("%s: passed over %s above the header.", self.name, some(title, 2))
         # Files joined end to end repeat their header.
         skipped = [[""] * len(first), *[first] * start.is_header]
         return Cells(first, _without_rows(columns, skipped, spaced), start.separator)
@@ -258,9 +261,11 @@ def _first_lines(text: io.TextIOWrapper, where: str) -> list[str]:
         lines.append(line.rstrip("\n"))
         if (rows := rows + _holds_cells(lines[-1])) == _ROWS_TO_INSPECT:
             break
-    # A comment that lacks its space is one all the same above another, as networkx writes them.
+    # A comment that lacks its space is one all the same above another, or above numbers.
     top = list(takewhile(lambda line: line.startswith(("#", "%")), lines))
     last = max((k for k, line in enumerate(top) if not _holds_cells(line)), default=0)
+    if re.fullmatch(r"[-\d.,;|\s]+", "".join(lines[len(top) :])):
+        last = len(top)
     return ["# " + line.lstrip("#% ") for line in lines[:last]] + lines[last:]
 
 
@@ -290,6 +295,10 @@ def _trimmed_columns(batch: pa.RecordBatch) -> list[pa.Array]:
 def _trimmed(cells: pa.Array) -> pa.Array:
     if _bytes_within(cells, "#", "~"):
         return cells
+    if not _bytes_within(
+        cells, "\0", "~"
+    ):  # Files joined end to end have a byte-order mark inside.
+        cells = pc.utf8_trim(cells, "\ufeff\u200b")
     cells = pc.utf8_trim_whitespace(cells)
     # pyarrow sees no quotation mark in one that follows a space, as in: "a", "b".
     if pc.any(pc.starts_with(cells, '"')).as_py():
@@ -300,13 +309,18 @@ def _trimmed(cells: pa.Array) -> pa.Array:
 def _without_rows(
     columns: list[pa.ChunkedArray], rows: list[list[str]], spaced: bool
 ) -> list[pa.ChunkedArray]:
-    """Without comments, and without any row that equals one of `rows`."""
+    """Without comments, and without any row that equals one of `rows` but for its case."""
     comment = "^[#%]+$" if spaced else "^# "
+    leads = pa.array(
+        [case(row[0]) for row in rows for case in (str, str.lower, str.upper, str.title)]
+    )
 
     def kept(piece: pa.RecordBatch) -> pa.RecordBatch:
         lead = piece.column(0)
-        leads = [row for row in rows if pc.any(pc.equal(lead, row[0])).as_py()]
-        marks = [reduce(pc.and_, map(pc.equal, piece.columns, row)) for row in leads]
+        marks = []
+        if pc.any(pc.is_in(lead, leads)).as_py():
+            cells = [pc.utf8_lower(column) for column in piece.columns]
+            marks = [reduce(pc.and_, map(pc.equal, cells, map(str.lower, row))) for row in rows]
         if not _bytes_within(lead, "&", "~"):
             marks.append(pc.match_substring_regex(lead, comment))
         if not marks:

@@ -25,11 +25,12 @@ _OTHER_LAYOUTS = (
 
 
 def is_edge_header(request: Request, row: list[str], below: list[str]) -> bool:
+    if request.header is False:
+        return False
     given = [request.source, request.target, request.weight]
     names = [str(name) for name in given if name is not None and not is_numbered(name)]
-    if request.header is False or any(find_column(name, row) is None for name in names):
-        return False
-    return (request.source is not None and bool(names)) or endpoint_columns(row) is not None
+    is_named = bool(names) and all(find_column(name, row) is not None for name in names)
+    return (is_named and request.source is not None) or endpoint_columns(row) is not None
 
 
 def read_text(text: Text, request: Request, node_ids: pd.Index | None) -> Contents:

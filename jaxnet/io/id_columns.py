@@ -11,9 +11,8 @@ import pyarrow.compute as pc
 from jaxnet.errors import InputError
 from jaxnet.io.values import (
     MISSING,
-    PLAIN_INTEGER,
     SPREADSHEET_ERRORS,
-    all_match,
+    are_integers,
     text_bytes,
     unescaped,
     warn_of_lookalikes,
@@ -137,7 +136,7 @@ def in_order(ids: pd.Index, index: np.ndarray, where: str) -> tuple[pd.Index, np
 
 def as_written_ids(written: pd.Index) -> pd.Index:
     """Integers if every id prints back exactly as written, and text otherwise."""
-    is_plain = all_match(pa.array(written, pa.string()), PLAIN_INTEGER)
+    is_plain = are_integers(pa.array(written, pa.string()))
     return as_index(written.astype(np.int64) if is_plain else written)
 
 
@@ -146,7 +145,7 @@ def as_ids(columns: list[pa.ChunkedArray], where: str) -> list[pd.Index]:
     columns = [without(column.cast(pa.large_string()), [""]) for column in columns]
     chunks = [chunk for column in columns for chunk in column.chunks]
     written = pa.chunked_array(chunks, pa.large_string()).drop_null()
-    if all_match(written, PLAIN_INTEGER):
+    if are_integers(written):
         return [as_index(pc.cast(column, pa.int64()).to_pandas()) for column in columns]
     pointed = written.filter(pc.match_substring_regex(written, r"^-?\d+[.,]\d"))
     decimals = pointed.filter(pc.match_substring_regex(pointed, r"^-?\d+\.0$"))
@@ -166,7 +165,7 @@ def as_ids(columns: list[pa.ChunkedArray], where: str) -> list[pd.Index]:
         ),
     }
     numbers = without(written, MISSING)
-    if 0 < numbers.null_count < len(numbers) and all_match(numbers, PLAIN_INTEGER):
+    if 0 < numbers.null_count < len(numbers) and are_integers(numbers):
         doubts["stands for a missing value. Remove its rows"] = written.filter(numbers.is_null())
     for problem, found in doubts.items():
         for text in found[:1].to_pylist():

@@ -12,7 +12,7 @@ from jaxnet.errors import InputError
 from jaxnet.io import edge_list, matrices
 from jaxnet.io.contents import Contents, Request
 from jaxnet.io.files import FilePath, content, endings, opened, parsing
-from jaxnet.io.id_columns import holds_text, in_order, known_positions
+from jaxnet.io.id_columns import holds_text, in_order, known_positions, require_no_total
 from jaxnet.limits import MOST_TABLE_BYTES, require_dense, require_size
 from jaxnet.network import lookup
 from jaxnet.network.convert import require_ids
@@ -41,7 +41,7 @@ def read(path: FilePath, request: Request, node_ids: pd.Index | None) -> Content
         names, rows = file.schema_arrow.names, file.metadata.num_rows
         unnamed = request.source is None and endpoint_columns(names) is None
         if request.layout == "matrix" or (
-            not request.layout and unnamed and len(names) == rows + 1
+            not request.layout and unnamed and len(names) == rows + 1 > 2
         ):
             require_dense(where, rows, "save an edge list")
             return matrices.from_frame(file.read().to_pandas(), request.directed, where)
@@ -76,6 +76,7 @@ def _encoded(
         numbers = lookup.distinct_integers(ends)
         return as_index(numbers), lookup.integer_positions(numbers, ends)
     if all(map(holds_text, ends)):
+        require_no_total(ends, known, where)
         written, index = lookup.encoded_text(*ends)
         ids = as_index(written.to_pandas())
         if (is_empty := ids == "").any():

@@ -14,7 +14,6 @@ from jaxnet.progress import log
 MISSING = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", ".", "-"]
 SPREADSHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
 _MOST_LABELS_TO_COMPARE = 100_000
-PLAIN_INTEGER = r"0|-?[1-9]\d{0,17}"
 # A whole number with a leading zero, such as a postcode, is a label.
 _NUMBER = r"[-+]?((0|[1-9]\d*|\d+{0}\d*|{0}\d+)([eE][-+]?\d+)?)"
 _MAYBE_THOUSANDS = r"[-+]?[1-9]\d{{0,2}}({0}\d{{3}})?|0"
@@ -37,6 +36,17 @@ def all_match(values: pa.ChunkedArray, pattern: str) -> bool:
         pc.all(pc.match_substring_regex(part, f"^({pattern})$"), min_count=0).as_py()
         for part in (values[:100], values[100:])
     )
+
+
+def are_integers(values: pa.ChunkedArray) -> bool:
+    """Whether each is a 64-bit integer that prints back exactly as written."""
+    if not all_match(values, r"0|-?[1-9]\d{0,18}"):
+        return False
+    try:
+        values.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return False
+    return True
 
 
 def _any_contain(values: pa.ChunkedArray, text: str) -> bool:
@@ -92,7 +102,12 @@ def as_attributes(
         if mark and all_match(cells[name], _MAYBE_THOUSANDS.format(f"[{mark}]"))
     }
     used = {mark for name, mark in marks.items() if mark and name not in doubtful}
-    used = used or {",": {"."}, ";": {","}}.get(separator, {"."})
+    if not used:
+        used = {"," if separator == ";" else "."}
+        for name in (
+            n for n in columns if n in doubtful and separator != "," and {marks[n]} == used
+        ):
+            log.warning("%s, column %r: read %r as the decimal mark.", where, name, marks[name])
     return {
         name: _as_labels(columns[name], f"{where}, column {name!r}")
         if mark is None or (name in doubtful and used != {mark})
@@ -111,9 +126,7 @@ def _decimal_mark(values: pa.ChunkedArray) -> str | None:
 
 def _as_numbers(values: pa.ChunkedArray, whole: bool) -> pd.Series:
     if whole and all_match(values, r"-?\d+"):
-        if all_match(values, r"-?\d{1,15}") or (
-            not values.null_count and all_match(values, PLAIN_INTEGER)
-        ):
+        if all_match(values, r"-?\d{1,15}") or (not values.null_count and are_integers(values)):
             return pc.cast(values, pa.int64()).to_pandas()
         return values.to_pandas()  # Long codes would lose digits as floats.
     return pc.cast(pc.replace_substring(values, ",", "."), pa.float64()).to_pandas()
