@@ -49,5 +49,5 @@ def all_pairs(n=N):
 def two_towns():
     nodes, pairs = people([]).nodes, all_pairs()
     gap = nodes.iloc[pairs[:, 0]].to_numpy() - nodes.iloc[pairs[:, 1]].to_numpy()
-    p = np.exp(-0.1 * np.hypot(*gap.T[:2]) ** 2) / (1 + np.exp(0.04 * abs(gap[:, 2]) - 1.5))
+    p = np.exp(-0.35 * np.hypot(*gap.T[:2])) / (1 + np.exp(0.06 * abs(gap[:, 2]) - 1))
     return people(pairs[np.random.default_rng(1).random(len(p)) < p])
