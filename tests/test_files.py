@@ -1,12 +1,18 @@
 import gzip
+import re
 
+import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 import jaxnet as jn
 from tests.data import ROOT, needs_data, real_network
+from tests.models import MODELS, two_towns
 
 EDGES = "source,target\na,b\nb,é\n"
+QUICK_GZIP = {"method": "gzip", "compresslevel": 1}
 NODES = "id,lat,country\na,1.5,NA\nb,-2.25,US\né,3,US\nd,4,\n"
 
 
@@ -38,7 +44,12 @@ def read(tmp_path):
         lambda text: text.replace("\n", ",,\n"),
         lambda text: "Friends, 2011\n\n" + text,
         lambda text: "# a comment\n" + text,
+        lambda text: "# a long preface\n" * 80 + text,
+        lambda text: "sep=;\n" + text.replace(",", ";"),
         lambda text: text + "# wave 2, spring\n" + text.splitlines()[0],
+        lambda text: text + "\ufeff" + text.splitlines()[0].upper(),
+        lambda text: re.sub("[^,\n]+", r'"\g<0>"', text),
+        lambda text: text.replace("é", "e\u0301") if "source" in text else text,
         lambda text: text.replace("id,lat", "ID,Lat").replace("source,target", "From,To"),
     ],
 )
@@ -49,9 +60,81 @@ def test_files_as_people_save_them(read, change):
     assert net.nodes.country.fillna("?").tolist() == ["NA", "US", "US", "?"]
 
 
+def test_a_european_export_gives_the_same_fit(read):
+    net, case = two_towns(), MODELS["ergm exact"]
+
+    def exported(table):
+        text = table.rename(columns=str.upper).to_csv(sep=";", decimal=",", index=False)
+        rows = [row.replace(";", " ; ") for row in text.splitlines()]
+        return "\r\n".join(["\ufeffAmitiés, été 2011", "", *rows[:5], ";", *rows[5:], ""])
+
+    named = net.nodes.rename(index="Zoë {}".format).reset_index()
+    messy = read(exported(net.edges.map("Zoë {}".format)), exported(named))
+    pd.testing.assert_frame_equal(case.fit(messy).table(), case.fit(net).table())
+
+
+@settings(max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(st.data())
+def test_a_damaged_table_is_read_or_refused(read, data):
+    texts = [EDGES, NODES, ",a,b\na,0,1\nb,1,0\n", "1 2\n2 3\n"]
+    pieces = st.sampled_from([*',;"\n\r\t #0\0', "", "NA", "id", "1.5", "\ufeff", "Total"])
+
+    def damaged(text):
+        for _ in range(data.draw(st.integers(0, 3))):
+            at = data.draw(st.integers(0, len(text)))
+            text = text[:at] + data.draw(pieces) + text[at + data.draw(st.integers(0, 9)) :]
+        return text
+
+    edges = damaged(data.draw(st.sampled_from(texts)))
+    nodes = damaged(NODES) if data.draw(st.booleans()) else None
+    layout = data.draw(st.sampled_from([None, None, "matrix", "adjacency_list"]))
+    try:
+        net = read(edges, nodes, layout=layout)
+    except jn.InputError as error:
+        message = str(error)
+    else:
+        assert net.nodes.index.is_unique
+        assert all(str(name) in edges.replace('"', "") for name in net.edges.source) or layout
+        return
+    assert re.search(r"(edges|nodes)\.csv", message)
+
+
+@pytest.mark.parametrize("ending", [".csv.gz", ".parquet"])
+@pytest.mark.parametrize("name", [lambda k: k, lambda k: k**4 // 2 + k, "u{}".format])
+def test_a_file_of_many_blocks_gives_the_ties_that_pandas_finds(tmp_path, ending, name):
+    rng = np.random.default_rng(0)
+    ids = pd.Index([name(k) for k in rng.permutation(20_000).tolist()], name="id")
+    rows = pd.DataFrame({end: ids[rng.integers(19_000, size=200_000)] for end in ("from", "to")})
+    if ending == ".parquet":
+        rows.to_parquet(tmp_path / f"a{ending}", row_group_size=50_000)
+    else:
+        rows.to_csv(tmp_path / f"a{ending}", index=False, compression=QUICK_GZIP)
+    expected = rows[rows["from"] != rows.to].drop_duplicates().sort_values(["from", "to"])
+    for nodes, count in ((None, 19_000), (pd.DataFrame(index=ids), 20_000)):
+        net = jn.read(tmp_path / f"a{ending}", nodes, directed=True)
+        assert net.n_nodes == count
+        assert np.array_equal(net.edges.sort_values(["source", "target"]), expected)
+
+
+def test_what_is_assumed_is_said(read, caplog):
+    net = read("user,friend\n1,2\n", "Wave 1\n\nid;x\n1;1,500\n2;2\n")
+    assert net.nodes.x.tolist() == [1.5, 2]
+    for remark in ("from column 'user' to 'friend'", "passed over 'Wave 1'", "',' as the decimal"):
+        assert remark in caplog.text
+    assert read("from,to\né,a\ne\u0301,b\n").n_nodes == 3
+    assert "joined two Unicode spellings of 'é'" in caplog.text
+
+
+def test_a_node_may_be_called_total(read):
+    assert read("from,to\nShell,Total\nTotal,BP\n").n_edges == 2
+    assert read("from,to\nBP,Total\n", "id\nBP\nTotal\n").n_edges == 1
+
+
 def test_ids_are_kept_as_written(read):
     net = read("source,target\n007,07\n07,7\n")
     assert (sorted(net.nodes.index), net.n_edges) == (["007", "07", "7"], 2)
+    assert read(f"from,to\n{2**63 - 1},1\n", f"id\n1\n{2**63 - 1}\n").nodes.index.dtype == int
+    assert read(f"from,to\n{2**63},1\n").nodes.index.tolist() == ["1", str(2**63)]
     assert read("source,target\n7,-8\n").nodes.index.tolist() == [-8, 7]
     with pytest.raises(jn.InputError, match=r"edges.csv: '007', '07'"):
         read("source,target\n007,07\n07,7\n", "id\n7\n")
@@ -74,6 +157,8 @@ def test_direction_is_inferred_aloud(read, caplog):
 
 def test_a_file_without_a_header_keeps_its_first_tie(read):
     assert read("# from SNAP\n1\t2\n2  3\n").n_edges == 2
+    assert read("#made in 2011\n1 2\n2 3\n").n_edges == 2
+    assert read("v1,v2\nv2,v3\n", header=False).n_edges == 2
     assert read("a,b\nb,c\n").n_edges == read("#a #b\n#b c\n").n_edges == 2
     assert read("u,v,w\na,b,c\n", source="u", target="w").edges.to_numpy().tolist() == [["a", "c"]]
 
@@ -109,6 +194,19 @@ def test_a_possible_thousands_separator_is_not_guessed(read, nodes):
         ('source,target\na,"b\nb,c\n', None, "Close its quotation mark"),
         ("source,target\n1,2.0\n2,3.0\n", None, "the id '2' also appears"),
         ("source,target\n1,NA\n2,1\n", None, "missing value"),
+        (EDGES + "Total,\n", None, "'Total' at its end looks like a total"),
+        (EDGES + "Total,2\n", NODES, "'Total' at its end looks like a total"),
+        ("year,from,to\n2011,1,2\nTOTAL (n=1),1,2\n", None, "looks like a total"),
+        ("from,to\n1,2\n2,3\n3,4\nAll rows,9\n", None, "last row has 'All rows'"),
+        (EDGES, NODES + "Total,6.25,\n", "nodes.csv: the last row, 'Total', has no ties"),
+        (EDGES, NODES + "Source: a survey,,\n", "looks like a total or a note"),
+        ("v1,v2\nv2,v3\n", None, "cannot tell whether 'v1', 'v2' is the header"),
+        ("a,b\nfrom,to\nb,a\n", None, "'a', 'b' looks like a tie"),
+        ("from,to\na,b;c\nb,c\n", None, "'b;c' is a list of other ids"),
+        ("from,to\n1.23457E+17,2\n", None, "a spreadsheet has rounded"),
+        ("from,to\nA,b\n", NODES, "Unknown id.*'A'.*The nodes have 'a'"),
+        (EDGES, "name,state,x\na,ID,1\nb,OR,2\n", "needs a column called 'id'"),
+        (EDGES, "id\na\nb\né\ne\u0301\n", "repeats the id 'é'"),
         (EDGES, "name\na\n", "nodes.csv needs a column called 'id'"),
         (EDGES, "id\na\na\n", "nodes.csv.*repeats the id 'a'"),
         (EDGES, "id,x,x\na,1,2\n", "two columns called 'x'"),

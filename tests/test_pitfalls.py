@@ -16,6 +16,23 @@ def small(ties, **columns):
     return jn.Network.from_edges([tuple(tie) for tie in ties], table)
 
 
+def test_tables_in_different_orders_are_joined_by_id(tmp_path):
+    (tmp_path / "nodes.csv").write_text("id,group\nd,y\na,x\nc,y\nb,x\n")
+    (tmp_path / "edges.csv").write_text("source,target\na,b\nb,c\nc,d\n")
+    net = jn.read(tmp_path / "edges.csv", tmp_path / "nodes.csv")
+    assert jn.statistics("nodematch('group')", net).item() == 2
+    labels = jn.fit(jn.BlockModel("group", degree_corrected=False), net).labels
+    assert labels.to_dict() == {"d": "y", "a": "x", "c": "y", "b": "x"}
+
+
+def test_isolates_change_the_density(tmp_path):
+    jn.write(small(["ab", "bc"], x=range(5)), tmp_path / "edges.csv")
+    net = jn.read(tmp_path / "edges.csv")
+    for nodes, odds in (("abcde", 2 / 8), ("abc", 2)):
+        fit = jn.fit(jn.ERGM("edges"), net.subgraph(list(nodes)))
+        assert fit.coef.item() == pytest.approx(np.log(odds))
+
+
 def test_isolates_count_and_survive_saving(tmp_path):
     # One tie among the four pairs at distance 0, and one among the six at distance 1.
     net = small(["ab", "bc"], x=[0, 0, 1, 1, 1])

@@ -99,6 +99,8 @@ def matrix_rows(
     """A square matrix's pairs and weights, and whether they are directed."""
     from scipy.sparse import coo_array
 
+    if isinstance(matrix, np.ndarray):
+        require_size(where, edges=int(np.count_nonzero(matrix)))
     entries = coo_array(matrix, dtype=float)
     entries.eliminate_zeros()
     index = np.stack(entries.coords, axis=1).astype(np.int64)

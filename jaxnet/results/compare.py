@@ -8,6 +8,7 @@ import pandas as pd
 from jaxnet.errors import ModelError
 from jaxnet.network.network import Network
 from jaxnet.results.fit import Fit
+from jaxnet.results.summary import Table
 
 
 def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
@@ -40,7 +41,8 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
         columns.insert(-2, "integrated_loglik")
     rows = [[getattr(fit, column) for column in columns] for fit in named.values()]
     table = pd.DataFrame(rows, list(named), columns).rename(columns={"title": "model"})
-    return table.assign(delta_bic=table.bic - table.bic.min()).sort_values("bic", kind="stable")
+    table = table.assign(delta_bic=table.bic - table.bic.min())
+    return Table(table.sort_values("bic", kind="stable"))
 
 
 def _same_ties(one: Network, other: Network) -> bool:

@@ -114,7 +114,7 @@ class Fit:
     @property
     def positions(self) -> pd.DataFrame:
         """Each node's place in a latent space, by id."""
-        return pd.DataFrame(self._by_node("positions"), self.network.nodes.index)
+        return summary.Table(self._by_node("positions"), self.network.nodes.index)
 
     @property
     def labels(self) -> pd.Series:
@@ -127,13 +127,13 @@ class Fit:
     def memberships(self) -> pd.DataFrame:
         """Each node's share in each block or cluster, by id."""
         shares = self._by_node("memberships")
-        return pd.DataFrame(shares, self.network.nodes.index, self._block_names())
+        return summary.Table(shares, self.network.nodes.index, self._block_names())
 
     @property
     def block_matrix(self) -> pd.DataFrame:
         """The probability of a tie from each row's block to each column's."""
         names = self._block_names()
-        return pd.DataFrame(self._by_node("block_matrix"), names, names)
+        return summary.Table(self._by_node("block_matrix"), names, names)
 
     @property
     def chains(self) -> dict[str, np.ndarray]:
@@ -157,7 +157,7 @@ class Fit:
             "effective_size": diagnostics.effective_size(draws),
             "r_hat": diagnostics.r_hat(draws),
         }
-        return pd.DataFrame(columns, self.coef.index)
+        return summary.Table(columns, self.coef.index)
 
     def table(self) -> pd.DataFrame:
         """The coefficients with their errors, z and p values, and status."""

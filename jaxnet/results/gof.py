@@ -12,7 +12,7 @@ from jaxnet.network.network import Network
 from jaxnet.progress import report
 from jaxnet.results.figures import new_figure, plain, tidy
 from jaxnet.results.model import Check
-from jaxnet.results.summary import printable
+from jaxnet.results.summary import Table, printable
 
 _MOST_PRINTED_ROWS = 15
 
@@ -98,7 +98,7 @@ def _table(observed: pd.Series, draws: list[pd.Series]) -> pd.DataFrame:
     low, high = np.quantile(simulated, [0.025, 0.975], axis=1)
     columns = {"observed": seen, "mean": simulated.mean(axis=1), "low": low, "high": high}
     p = np.minimum(2 * (rarer_side + 1) / (len(draws) + 1), 1)
-    return pd.DataFrame(columns | {"p": p}, both.index)
+    return Table(columns | {"p": p}, both.index)
 
 
 def _row_label(value: Any) -> str:

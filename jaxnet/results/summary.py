@@ -21,6 +21,14 @@ class Text(str):
         return str.__str__(self)
 
 
+class Table(pd.DataFrame):
+    """A DataFrame in which a notebook does not typeset a label such as '$10-$20' as maths."""
+
+    def _repr_html_(self) -> str | None:
+        with pd.option_context("display.html.use_mathjax", False):
+            return super()._repr_html_()
+
+
 def printable(label: object) -> str:
     """A user's label without the control characters that a terminal would act on."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(label))
@@ -30,7 +38,7 @@ def coefficient_table(fit: "Fit") -> pd.DataFrame:
     # The robust error is too small for a level that few nodes have, so it only ever widens.
     z = fit.coef / np.maximum(fit.se, fit.robust_se)
     z = z.where((fit.status == "estimated") & fit.converged)
-    return pd.DataFrame(
+    return Table(
         {
             "coef": fit.coef,
             "se": fit.se,

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.errors import ModelError, alternatives
+from jaxnet.limits import MOST_STATISTICS
 from jaxnet.network.network import Network
 from jaxnet.terms.catalogue import BUILDERS
 from jaxnet.terms.custom import PairTerm
@@ -96,6 +97,13 @@ class Design(eqx.Module):
 @dataclass(frozen=True, eq=False)
 class Covariates:
     terms: Sequence[Term]
+
+    def __post_init__(self) -> None:
+        if (width := sum(len(term.names) for term in self.terms)) > MOST_STATISTICS:
+            raise ModelError(
+                f"The formula has {width:,} coefficients, and the limit is {MOST_STATISTICS:,}. "
+                "Merge levels, or choose some with levels=."
+            )
 
     @cached_property
     def design(self) -> Design:

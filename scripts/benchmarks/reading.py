@@ -2,6 +2,7 @@
 
 import gzip
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,8 @@ import pyarrow.parquet
 from scripts.benchmarks.harness import header, in_new_process, row, timed
 
 NODES, EDGES = 1_000_000, 10_000_000
-ENDINGS = (".csv", ".csv.gz", ".parquet")
-RUNS = 3
+CASES = ((".csv", False), (".csv", True), (".csv.gz", True), (".parquet", True))
+RUNS = 2
 
 
 def write_files(began: float, folder: str, kind: str) -> dict[str, Any]:
@@ -34,17 +35,19 @@ def write_files(began: float, folder: str, kind: str) -> dict[str, Any]:
     return {}
 
 
-def by_pyarrow(began: float, edges: str, nodes: str) -> dict[str, Any]:
+def by_pyarrow(began: float, edges: str, nodes: str | None) -> dict[str, Any]:
     read = pyarrow.parquet.read_table if edges.endswith(".parquet") else pyarrow.csv.read_csv
-    table, ids = read(edges), pyarrow.parquet.read_table(nodes)["id"]
-    both = pa.chunked_array([chunk for column in table.columns for chunk in column.chunks])
+    both = pa.chunked_array([chunk for column in read(edges).columns for chunk in column.chunks])
+    join = pc.dictionary_encode
+    if nodes:
+        join = partial(pc.index_in, value_set=pyarrow.parquet.read_table(nodes)["id"])
     return {
         "read": min(timed(lambda: read(edges).num_rows)[0] for _ in range(RUNS)),
-        "join": min(timed(lambda: len(pc.index_in(both, ids)))[0] for _ in range(RUNS)),
+        "join": min(timed(lambda: len(join(both)))[0] for _ in range(RUNS)),
     }
 
 
-def by_jaxnet(began: float, edges: str, nodes: str) -> dict[str, Any]:
+def by_jaxnet(began: float, edges: str, nodes: str | None) -> dict[str, Any]:
     from jaxnet import read
 
     runs = [timed(lambda: read(edges, nodes, directed=False).n_edges) for _ in range(RUNS)]
@@ -53,14 +56,16 @@ def by_jaxnet(began: float, edges: str, nodes: str) -> dict[str, Any]:
 
 
 def main(device: str) -> None:
-    columns = "pyarrow read, s", "pyarrow join, s", "jn.read first, s", "jn.read best, s"
-    header(f"Reading {EDGES:,} edges", "ids", "file", *columns, "best / (2 × read + join)", "GB")
+    times = "pyarrow read, s", "pyarrow join, s", "jn.read first, s", "jn.read best, s"
+    columns = "ids", "file", "node table", *times, "best / (2 × read + join)", "GB"
+    header(f"Reading {EDGES:,} edges", *columns)
     for kind in ("short", "long", "text"):
         with tempfile.TemporaryDirectory() as folder:
             in_new_process(write_files, folder, kind)
-            for ending in ENDINGS:
-                files = f"{folder}/edges{ending}", f"{folder}/nodes.parquet"
+            for ending, has_nodes in CASES:
+                files = f"{folder}/edges{ending}", f"{folder}/nodes.parquet" if has_nodes else None
                 theirs, ours = in_new_process(by_pyarrow, *files), in_new_process(by_jaxnet, *files)
                 share = ours["best"] / (2 * theirs["read"] + theirs["join"])
                 figures = theirs["read"], theirs["join"], ours["first"], ours["best"], share
-                row(kind, ending, *(f"{figure:.2f}" for figure in (*figures, ours["gb"])))
+                cells = (f"{figure:.2f}" for figure in (*figures, ours["gb"]))
+                row(kind, ending, "yes" if has_nodes else "no", *cells)

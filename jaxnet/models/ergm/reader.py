@@ -28,9 +28,11 @@ class Reader:
         room = 2 * store.longest_row(self._ties, n, net.directed) + 2
         if twin:
             self._ties = np.concatenate([self._ties, self._ties + n])
-        self._layout = store.layout_for(
-            n * (1 + twin), net.directed, n if n <= _MOST_NODES_WITH_FULL_ROWS else room
-        )
+        # Dyad-independent terms read no neighbours, so a hub costs them nothing.
+        if spec.changes.widths:
+            self._layout = store.layout_for(
+                n * (1 + twin), net.directed, n if n <= _MOST_NODES_WITH_FULL_ROWS else room
+            )
 
     def dependent(self, dyads: np.ndarray) -> np.ndarray:
         """The terms' change statistics at (k, 2) positions."""
