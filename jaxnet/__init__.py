@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from jaxnet.network.coordinates import Euclidean as Euclidean
     from jaxnet.network.coordinates import LatLon as LatLon
     from jaxnet.network.coordinates import Manhattan as Manhattan
+    from jaxnet.network.grouped import GroupedNetwork as GroupedNetwork
     from jaxnet.network.network import Network as Network
     from jaxnet.results.compare import compare as compare
     from jaxnet.results.fit import Fit as Fit
@@ -68,6 +69,7 @@ _NAMES_BY_MODULE = {
     "models.latent.model": ["LatentSpace"],
     "models.spatial.model": ["Spatial"],
     "network.coordinates": ["DistanceMatrix", "Euclidean", "LatLon", "Manhattan"],
+    "network.grouped": ["GroupedNetwork"],
     "network.network": ["Network"],
     "results.compare": ["compare"],
     "results.fit": ["Fit"],

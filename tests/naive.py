@@ -40,6 +40,8 @@ class Naive:
         self.ties = net.adjacency().toarray()
         everyone = np.ones_like(self.ties, bool)
         self.dyads = ~np.eye(net.n_nodes, dtype=bool) if net.directed else np.triu(everyone, 1)
+        self.dyads &= net.egos[:, None] | net.egos
+        self.dyads[tuple(net.missing.T)] = False
 
     def p(self, coef):
         values = iter(coef)

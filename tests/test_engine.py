@@ -9,7 +9,7 @@ from jaxnet.dyads.cells import Envelope
 from jaxnet.dyads.distances import distances_on
 from jaxnet.dyads.listed import Lists
 from jaxnet.dyads.model import probabilities
-from jaxnet.dyads.pairs import Observed
+from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.sample import Sample, SampledSum
 from jaxnet.dyads.strata import Blocks
 from tests.naive import FUNCTIONS, Naive, euclidean, haversine, pairwise, people, town
@@ -52,10 +52,15 @@ def test_great_circles_over_the_whole_globe():
     assert found[1] == pytest.approx(55.6, abs=0.01)
 
 
-@pytest.fixture(scope="module", params=[False, True], ids=["undirected", "directed"])
+@pytest.fixture(scope="module", params=["undirected", "directed", "directed, partly seen"])
 def problem(request):
     """Shared addresses, a term with many levels, and in the directed case an asymmetric one."""
-    net = town(600, places=40, directed=request.param)
+    net = town(600, places=40, directed=request.param != "undirected")
+    if "partly" in request.param:
+        hidden = np.vstack(
+            [net.edge_index[::7], np.random.default_rng(0).integers(600, size=(9000, 2))]
+        )
+        net = net.sampled(range(0, 600, 2)).with_missing(hidden)
     alpha = "nodeofactor('kind')" if net.directed else "nodematch('kind')"
     setup = jn.Spatial("power_law", XY, pb="nodefactor('club')", alpha=alpha)._setup(net)
     clubs = [
@@ -99,7 +104,7 @@ def test_the_sample_is_unbiased_and_knows_its_error(problem):
     net, model, theta, naive, gradient, products = problem
     lists, observed = Lists(model, 8000), Observed(net)
     # A poor guide may cost precision, but must not bring bias.
-    envelope = Envelope(model, theta / 2, net.n_nodes, certain=False)
+    envelope = Envelope(model, theta / 2, net.egos, certain=False)
     sums = [SampledSum(Sample(envelope, observed, 2000, 8, [k], 10**6), lists) for k in range(40)]
     found = np.array([[s.value(theta), *s.moments(theta).gradient] for s in sums])
     claimed = np.mean([[s.errors(theta)[0] ** 2, *np.diag(s.errors(theta)[1])] for s in sums], 0)
@@ -112,7 +117,7 @@ def test_the_sample_is_unbiased_and_knows_its_error(problem):
 
 def test_a_sample_with_room_for_every_pair_is_exact(problem):
     net, model, theta, naive, *_ = problem
-    envelope = Envelope(model, theta, net.n_nodes, certain=False)
+    envelope = Envelope(model, theta, net.egos, certain=False)
     total = SampledSum(Sample(envelope, Observed(net), 10**6, 2, [0], 10**6), Lists(model, 10**6))
     assert total.value(theta) == pytest.approx(naive.loglik(theta), rel=1e-11)
     assert total.errors(theta)[0] == 0
@@ -133,7 +138,7 @@ def test_blocks_hold_each_pair_once_within_their_bounds(sif):
     )._setup(net)
     theta = rng.normal(0, 0.7, len(model.names))
     p = probabilities(model.model, theta, *np.indices((150, 150)).reshape(2, -1)).reshape(150, 150)
-    envelope = Envelope(model.model, theta, 150, certain=True)
+    envelope = Envelope(model.model, theta, net.egos, certain=True)
     blocks, seen = Blocks.of(envelope, 1500, 0), np.zeros((150, 150))
     for layer, top, height, left, width, low, high in zip(*blocks[1:], strict=True):
         i, j = np.meshgrid(blocks.order[top : top + height], blocks.order[left : left + width])

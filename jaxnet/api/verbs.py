@@ -8,6 +8,7 @@ import pandas as pd
 
 from jaxnet import progress as progress_module
 from jaxnet.errors import ConvergenceError, DegeneracyError, InputError, ModelError, alternatives
+from jaxnet.network.grouped import Data, GroupedNetwork
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import checked_count, checked_seed
 from jaxnet.results.fit import Fit
@@ -16,7 +17,7 @@ from jaxnet.results.model import Model, Options
 
 def fit(
     model: Model,
-    net: Network | list[Network],
+    net: Data | list[Network],
     *,
     seed: int | None = None,
     method: str | None = None,
@@ -33,7 +34,7 @@ def fit(
 
     Raises `ConvergenceError`, with the partial fit, rather than return one that did not converge.
     """
-    networks = list(net) if isinstance(net, list | tuple) else [net]
+    networks: list[Any] = list(net) if isinstance(net, list | tuple) else [net]
     _require(model, networks)
     method = model.methods[0] if method is None else method
     if method not in model.methods:
@@ -51,7 +52,7 @@ def fit(
 
 
 def simulate(
-    model: Model, net: Network, coef: Any, nsim: int = 1, seed: int | None = None
+    model: Model, net: Any, coef: Any, nsim: int = 1, seed: int | None = None
 ) -> list[Network]:
     """Networks on `net`'s nodes. `coef` is by name, in `fit.coef`'s order, or `bind`'s params."""
     _require(model, [net])
@@ -69,11 +70,17 @@ def statistics(formula: Any, net: Network) -> pd.Series:
 def _require(model: Any, networks: list[Any]) -> None:
     if not isinstance(model, Model):
         raise ModelError(f"The first argument is a model, such as jn.Spatial(...), not {model!r}.")
-    _require_networks(networks)
+    if not (model.takes_groups and [type(net) for net in networks] == [GroupedNetwork]):
+        _require_networks(networks)
 
 
 def _require_networks(networks: list[Any]) -> None:
     for net in networks or [None]:
+        if isinstance(net, GroupedNetwork):
+            raise ModelError(
+                "This needs the ties between single nodes, which a GroupedNetwork does not have. "
+                "Counts suit Spatial and dyad-independent ERGMs, one network at a time."
+            )
         if not isinstance(net, Network):
             raise InputError(
                 f"Expected a jn.Network, not {type(net).__name__}. "

@@ -68,6 +68,7 @@ class Layer:
     traits: list[list[Interval | None]]
     same_range: Interval | None
     different_ranges: list[Interval]
+    unseen_range: Interval | None
     width: np.ndarray  # How coarse each cell is; -1 in a leaf.
 
     def holds(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
@@ -85,9 +86,10 @@ class Layer:
 
     def mostly_holds(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """False for the pairs of cells in which this layer's pairs may be rare."""
-        return (
-            np.ones(len(a), bool) if self.same_range is None else _all_match(self.same_range, a, b)
-        )
+        mostly = np.ones(len(a), bool)
+        if self.unseen_range is not None:
+            mostly = ~_any_match(self.unseen_range, a, b)
+        return mostly if self.same_range is None else mostly & _all_match(self.same_range, a, b)
 
 
 def _all_match(codes: Interval, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -106,10 +108,17 @@ def _matched(codes: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
 
 
 class Envelope:
-    """Bounds on a model's p over pairs of cells. Unless `certain`, guesses will do."""
+    """Bounds on a model's p over pairs of cells. Unless `certain`, guesses will do.
 
-    def __init__(self, model: DyadModel, theta: np.ndarray, n: int, certain: bool) -> None:
-        self.model, self.n, self.certain = model, n, certain
+    It covers the pairs that have a node in `has_egos` at either end.
+    """
+
+    def __init__(
+        self, model: DyadModel, theta: np.ndarray, has_egos: np.ndarray, certain: bool
+    ) -> None:
+        self.model, self.n, self.certain = model, len(has_egos), certain
+        # As codes on which the pairs to leave out match.
+        self.unseen = [] if has_egos.all() else [-has_egos.astype(np.int8)]
         coefs, self.own = model.split(theta)
         self.terms: list[list[tuple[Kernel, np.ndarray]]] = [
             [(kernel, coef[columns]) for kernel, columns in design.slices()]
@@ -127,10 +136,11 @@ class Envelope:
         places = [axis[:n] for axis in self.model.places()]
         traits = [[kernel.trait(coef) for kernel, coef in terms] for terms in self.terms]
         extent = max((np.ptp(axis) for axis in places), default=0) or 1
-        # The tree halves its widest column, so it parts levels, then classes, and then space.
+        # The tree halves its widest column, so it parts levels, egos, classes, and then space.
         columns = [axis / extent for axis in places]
         columns += [2 * classes for classes in self._classes(traits)]
         columns += [] if same is None else [same[:n] * 1e4]
+        columns += [codes * 5e3 for codes in self.unseen]
         tree = Tree.of(columns, n)
         nobody = (np.full(len(tree.start), -1),) * 2
         ranges = [
@@ -148,11 +158,12 @@ class Envelope:
         return Layer(
             tree,
             same,
-            different,
+            different + self.unseen,
             [tree.ranges(axis) for axis in places],
             ranges,
             None if same is None else tree.ranges(same),
-            [tree.ranges(codes) for codes in different],
+            [tree.ranges(codes) for codes in different + self.unseen],
+            tree.ranges(self.unseen[0]) if self.unseen else None,
             np.where(tree.child < 0, -1, sum(widths)),
         )
 

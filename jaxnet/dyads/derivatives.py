@@ -41,6 +41,14 @@ class Rows(NamedTuple):
         scattered = [Entry(column, value * factor) for column, value in self.scattered]
         return Rows(self.columns, self.values * factor, scattered)
 
+    def dense(self, width: int) -> np.ndarray:
+        """For a list of pairs, on the host."""
+        matrix = np.zeros((self.values.shape[1], width))
+        matrix[:, np.asarray(self.columns)] = np.asarray(self.values).T
+        for column, value in self.scattered:
+            matrix[np.arange(len(matrix)), np.asarray(column)] += np.asarray(value)
+        return matrix
+
     def total(self, width: int) -> jax.Array:
         flat = self.values.reshape(len(self.columns), -1)
         total = jnp.zeros(width, flat.dtype).at[self.columns].add(flat.sum(axis=1))
@@ -136,7 +144,7 @@ def _by_predictor(
 
 
 def _local(
-    model: DyadModel, theta: jax.Array, i: Array, j: Array, ties: Array | None, trials: int
+    model: DyadModel, theta: jax.Array, i: Array, j: Array, ties: Array | None, trials: Array
 ) -> tuple[jax.Array, list[jax.Array], list[list[jax.Array]]]:
     """Each dyad's log-likelihood, and its first and second derivatives by the predictors."""
     predictors = model.predictors(theta, i, j)

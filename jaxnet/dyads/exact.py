@@ -1,4 +1,4 @@
-"""The exact log-likelihood: every pair as if untied, and then a correction for the tied ones."""
+"""The exact log-likelihood: every pair as if untied, and then a correction for the marked ones."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -13,7 +13,8 @@ from jaxnet.dyads.derivatives import Moments, Rows, add, derivatives
 from jaxnet.dyads.groups import Groups
 from jaxnet.dyads.listed import Lists
 from jaxnet.dyads.model import DyadModel, on_device
-from jaxnet.dyads.pairs import Observed, Pairs
+from jaxnet.dyads.observed import Observed
+from jaxnet.dyads.pairs import Pairs
 from jaxnet.dyads.tiles import Tiling, compensated_sum, tile_value
 from jaxnet.progress import report
 from jaxnet.terms.kernels import Array
@@ -28,7 +29,7 @@ class ExactSum:
 
     def __init__(self, model: DyadModel, observed: Observed, lists: Lists) -> None:
         self.model, self.observed, self.lists = model, observed, lists
-        self.groups = Groups.of(model, observed.n)
+        self.groups = Groups.of(model, observed)
         self.tiled = self.groups.n_pairs > MOST_LISTED
         self.dtype: Any = np.float64
         self._tile_scores: tuple[np.ndarray, np.ndarray] | None = None
@@ -44,20 +45,11 @@ class ExactSum:
         return within if self.tiled else Pairs.joined([within, self.groups.between()])
 
     @cached_property
-    def _corrections(self) -> Pairs:
-        i, j, _, ties = self.observed.tied
-        member, first, last = self.groups.member, self.groups.first, self.groups.last
-        # Tied pairs collapse into groups too. The key keeps their direction and their ties.
-        size = len(first)
-        keys, counts = np.unique((member[i] * size + member[j]) * 4 + ties, return_counts=True)
-        a, b = np.divmod(keys // 4, size)
-        tied = Pairs.of(first[a], last[b], counts, keys % 4)
-        return Pairs.joined([tied, Pairs.of(tied.i, tied.j, -counts)])
-
-    @cached_property
     def listed(self) -> Pairs:
         """The rows that the tiles, if there are any, leave to be added."""
-        return Pairs.joined([self._untied, self._corrections])
+        return Pairs.joined(
+            [self._untied, self.groups.collapsed(self.observed.marked).corrections()]
+        )
 
     def moments(self, theta: np.ndarray) -> Moments:
         total = self.lists.moments(theta, self.listed)
@@ -79,19 +71,19 @@ class ExactSum:
 
     def node_products(self, theta: np.ndarray) -> np.ndarray:
         """Σ g gᵀ over nodes, where g sums the scores of a node's pairs."""
-        n, tied, first = self.observed.n, self.observed.tied, self.groups.first
+        n, first = self.observed.rows, self.groups.first
         untied = self.lists.node_scores(theta, self._untied, n)
         if self.tiled:
             if self._tile_scores is None or not np.array_equal(self._tile_scores[0], theta):
                 self.moments(theta)
             assert self._tile_scores is not None
             untied[first] += self._tile_scores[1].reshape(-1, len(theta))[: len(first)]
-        corrections = Pairs.joined([tied, Pairs.of(tied.i, tied.j, -1)])
-        scores = self.groups.spread(untied) + self.lists.node_scores(theta, corrections, n)
+        marked = self.lists.node_scores(theta, self.observed.marked.corrections(), n)
+        scores = self.groups.spread(untied) + marked[: self.observed.n]
         return scores.T @ scores
 
     def _over_tiles(self, kernel: Callable[..., Any], theta: np.ndarray, side: int) -> Any:
-        tiling = Tiling.of(self.groups.first, self.groups.sizes, side)
+        tiling = Tiling.of(self.groups.first, self.groups.people, side)
         with jax.enable_x64():
             fixed = *on_device(self.model, theta, self.dtype), runtime.cast(tiling, self.dtype)
 

@@ -6,40 +6,65 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.dyads.model import DyadModel
+from jaxnet.dyads.observed import Members, Observed
 from jaxnet.dyads.pairs import Pairs
 
 
 @dataclass(frozen=True)
 class Groups:
-    """`member` gives each node's group; `first` and `last` are two nodes of each group."""
+    """`member` gives each node's group; `first` and `last` are two of each group's `sizes` nodes.
+
+    Groups that have egos come first.
+    """
 
     member: np.ndarray
     sizes: np.ndarray
     first: np.ndarray
     last: np.ndarray
+    people: Members
 
     @classmethod
-    def of(cls, model: DyadModel, n: int) -> "Groups":
-        columns = model.node_values()
-        member = np.arange(n) if columns is None else np.zeros(n, int)
+    def of(cls, model: DyadModel, observed: Observed) -> "Groups":
+        n, lacks_egos = observed.n, ~observed.has_egos
+        columns = None if observed.is_counted else model.node_values()
+        member = np.arange(n) if columns is None else lacks_egos.astype(int)
         for values in columns or []:
             codes, levels = pd.factorize(values[:n])
             member = pd.factorize(member * len(levels) + codes)[0]
+        member = np.unique(member + n * lacks_egos, return_inverse=True)[1]
         order, sizes = np.argsort(member, kind="stable"), np.bincount(member)
         ends = np.cumsum(sizes)
-        return cls(member, sizes, order[ends - sizes], order[ends - 1])
+        first = order[ends - sizes]
+        last = first + n if observed.is_counted else order[ends - 1]
+        people = Members(*(np.bincount(member, own) for own in observed.members))
+        return cls(member, sizes, first, last, people)
+
+    @property
+    def n_with_egos(self) -> int:
+        return int(np.count_nonzero(self.people.egos))
 
     @property
     def n_pairs(self) -> int:
-        return len(self.sizes) * (len(self.sizes) - 1) // 2
+        """The number of pairs of groups that have observed dyads."""
+        return self.n_with_egos * (2 * len(self.sizes) - self.n_with_egos - 1) // 2
 
     def within(self) -> Pairs:
-        pairs = Pairs.of(self.first, self.last, self.sizes * (self.sizes - 1) // 2)
-        return pairs.take(self.sizes > 1)
+        pairs = Pairs.of(self.first, self.last, self.people.pairs_within())
+        return pairs.take(pairs.weight > 0)
 
     def between(self) -> Pairs:
-        a, b = np.triu_indices(len(self.sizes), 1)
-        return Pairs.of(self.first[a], self.first[b], self.sizes[a] * self.sizes[b])
+        a, b = np.triu_indices(self.n_with_egos, 1, len(self.sizes))
+        return Pairs.of(self.first[a], self.first[b], self.people.pairs(a, b))
+
+    def collapsed(self, pairs: Pairs) -> Pairs:
+        """The same sum in fewer rows. The key keeps each pair's direction and its ties."""
+        size = len(self.sizes)
+        if size == len(self.member):
+            return pairs
+        keys = (self.member[pairs.i] * size + self.member[pairs.j]) * 16 + pairs.ties
+        keys, counts = np.unique(keys, return_counts=True)
+        a, b = np.divmod(keys // 16, size)
+        return Pairs.of(self.first[a], self.last[b], counts, keys % 16)
 
     def spread(self, totals: np.ndarray) -> np.ndarray:
         """Share out among each group's nodes the rows that sums credited to `first` and `last`."""

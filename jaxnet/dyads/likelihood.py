@@ -11,65 +11,71 @@ from jaxnet.dyads import runtime
 from jaxnet.dyads.cells import Tree
 from jaxnet.dyads.model import DyadModel
 from jaxnet.dyads.numerics import bernoulli
-from jaxnet.dyads.pairs import Observed, Pairs
+from jaxnet.dyads.observed import Members, Observed
+from jaxnet.dyads.pairs import BACKWARD, FORWARD, HIDDEN, Pairs
 from jaxnet.dyads.tiles import Tiling, empty_log_likelihood
-from jaxnet.network.network import Network
 from jaxnet.terms.kernels import Array
 
 
 class Graph(eqx.Module):
-    """An observed network as arrays. Node k's tied pairs are rows starts[k] to starts[k + 1]."""
+    """An observed network as arrays. Node k's marked pairs are rows starts[k] to starts[k + 1]."""
 
-    tied: Pairs
+    marked: Pairs
+    members: Members
     starts: Array
     order: Array  # Nodes near each other in this order are near in space.
     tiling: Tiling
     tiles: int = eqx.field(static=True)
+    is_counted: bool = eqx.field(static=True)
 
     @classmethod
-    def of(cls, net: Network, model: DyadModel) -> "Graph":
-        n, tied = net.n_nodes, Observed(net).tied
+    def of(cls, observed: Observed, model: DyadModel) -> "Graph":
+        n, marked = observed.n, observed.marked
         strips = -(-n // runtime.sizes().tile)
         side = 16 * -(-n // (16 * strips))
-        tiling = Tiling.of(np.arange(n), np.ones(n), side)
-        starts = np.searchsorted(tied.i, np.arange(n + 1)).astype(np.int32)
+        nodes = np.argsort(~observed.has_egos, kind="stable")
+        tiling = Tiling.of(nodes, observed.members.take(nodes), side)
+        starts = np.searchsorted(marked.i, np.arange(n + 1)).astype(np.int32)
         order = Tree.of([axis[:n] for axis in model.places()], n).order
-        return cls(Pairs(*map(np.array, tied)), starts, order, tiling, tiling.n_tiles)
+        marked, members = Pairs(*map(np.array, marked)), observed.members
+        return cls(marked, members, starts, order, tiling, tiling.n_tiles, observed.is_counted)
 
-    def is_tied(self, i: Array, j: Array) -> Array:
+    def is_marked(self, i: Array, j: Array) -> Array:
         row, column = jnp.minimum(i, j), jnp.maximum(i, j)
 
         def narrow(_: int, limits: tuple[Array, Array]) -> tuple[Array, Array]:
             low, high = limits
             middle = low + (high - low) // 2
-            beyond = (low < high) & (self.tied.j[middle] < column)
+            beyond = (low < high) & (self.marked.j[middle] < column)
             return jnp.where(beyond, middle + 1, low), jnp.where(beyond, high, middle)
 
         limits = self.starts[row], self.starts[row + 1]
-        found = jax.lax.fori_loop(0, len(self.order).bit_length(), narrow, limits)[0]
-        return (found < limits[1]) & (self.tied.j[found] == column)
+        found = jax.lax.fori_loop(0, self.marked.size.bit_length(), narrow, limits)[0]
+        return (found < limits[1]) & (self.marked.j[found] == column)
 
 
 @jax.jit
 def exact(model: DyadModel, theta: Array, graph: Graph) -> jax.Array:
-    i, j, _, ties = graph.tied
-    gain = model.pair_log_likelihood(theta, i, j, ties) - model.pair_log_likelihood(
-        theta, i, j, None
-    )
+    i, j, weight, ties = graph.marked
+    each, untied = (model.pair_log_likelihood(theta, i, j, seen) for seen in (ties, None))
+    # The tiles leave out the pairs within a counted group.
+    gain = weight * (each - jnp.where(j < len(graph.order), untied, 0))
     return gain.sum() + empty_log_likelihood((model, theta), graph.tiling, count=graph.tiles)
 
 
 @partial(jax.jit, static_argnames="size")
 def minibatch(model: DyadModel, theta: Array, graph: Graph, key: Array, size: int) -> jax.Array:
-    """An unbiased estimate from up to `size` tied pairs and `size` others."""
+    """An unbiased estimate from up to `size` marked pairs and `size` others."""
     tied_key, untied_key = jax.random.split(key)
-    tied, count = graph.tied, graph.tied.size
+    tied, count = graph.marked, graph.marked.size
     if count > size:
         tied = tied.take(jax.random.randint(tied_key, (size,), 0, count))
-    total = model.pair_log_likelihood(theta, tied.i, tied.j, tied.ties).sum() * max(count / size, 1)
+    each = model.pair_log_likelihood(theta, tied.i, tied.j, tied.ties)
+    total = jnp.sum(tied.weight * each) * max(count / size, 1)
     i, j, weight = _mostly_near_pairs(graph.order, untied_key, size, theta.dtype)
+    weight *= graph.members.pairs(i, j)
     if count:
-        weight = jnp.where(graph.is_tied(i, j), 0, weight)
+        weight = jnp.where(graph.is_marked(i, j), 0, weight)
     return total + jnp.sum(weight * model.pair_log_likelihood(theta, i, j, None))
 
 
@@ -96,8 +102,12 @@ def _mostly_near_pairs(order: Array, key: Array, size: int, dtype: Array) -> tup
 
 
 @jax.jit
-def dense(model: DyadModel, theta: Array, adjacency: Array) -> jax.Array:
-    """Of (..., n, n) matrices, whose entries may lie between 0 and 1."""
+def dense(model: DyadModel, theta: Array, graph: Graph, adjacency: Array) -> jax.Array:
+    """Of (..., n, n) matrices, whose entries may lie between 0 and 1, over observed dyads."""
     i, j = jnp.arange(adjacency.shape[-1])[:, None], jnp.arange(adjacency.shape[-1])[None]
     each = bernoulli(model.log_prob(theta, i, j), adjacency.astype(theta.dtype))
-    return jnp.where(i != j, each, 0).sum(axis=(-2, -1)) / (1 if model.directed else 2)
+    seen = (i != j) & (graph.members.pairs(i, j) > 0)
+    low, high, _, ties = graph.marked
+    seen = seen.at[low, high].min((ties >> HIDDEN) & FORWARD == 0)
+    seen = seen.at[high, low].min((ties >> HIDDEN) & (BACKWARD if model.directed else FORWARD) == 0)
+    return jnp.where(seen, each, 0).sum(axis=(-2, -1)) / (1 if model.directed else 2)

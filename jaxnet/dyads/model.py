@@ -66,15 +66,18 @@ class DyadModel(eqx.Module):
 
     def directions(
         self, i: Array, j: Array, ties: Array | None
-    ) -> list[tuple[Array, Array, Array | None, int]]:
+    ) -> list[tuple[Array, Array, Array | None, Array]]:
         """A pair of nodes as (sender, receiver, ties, trials), once for each distinct p.
 
-        Bit 0 of `ties` is the tie i → j and bit 1 the tie j → i. None is no tie.
+        `ties` is as in `Pairs`. None is observed and untied.
         """
-        forward, backward = (None, None) if ties is None else (ties & 1, ties >> 1)
-        if not self.symmetric:
-            return [(i, j, forward, 1), (j, i, backward, 1)]
-        return [(i, j, None if ties is None else (ties & 1) + (ties >> 1), 1 + self.directed)]
+        if ties is None:
+            both = [(i, j, None, 1), (j, i, None, 1)]
+            return [(i, j, None, 1 + self.directed)] if self.symmetric else both
+        there, back, hidden_there, hidden_back = ((ties >> bit) & 1 for bit in range(4))
+        if self.symmetric:
+            return [(i, j, there + back, 1 + self.directed - hidden_there - hidden_back)]
+        return [(i, j, there, 1 - hidden_there), (j, i, back, 1 - hidden_back)]
 
     def pair_log_likelihood(self, theta: Array, i: Array, j: Array, ties: Array | None) -> Array:
         return sum(

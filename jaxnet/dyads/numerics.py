@@ -88,7 +88,7 @@ def _odds_jvp(primals: Primals, tangents: Primals) -> tuple[jax.Array, jax.Array
     return odds, tangents[0] * odds * (1 + odds)
 
 
-def bernoulli(log_p: jax.Array, ties: jax.Array | None, trials: int = 1) -> jax.Array:
+def bernoulli(log_p: jax.Array, ties: jax.Array | None, trials: jax.Array | int = 1) -> jax.Array:
     """The log-likelihood of `ties` (None: no tie) among `trials` dyads."""
     # Keep p off 0 and 1, where an outcome of weight zero would give 0 × infinity.
     nearly_one = -1e-100 if log_p.dtype == np.float64 else -1e-15

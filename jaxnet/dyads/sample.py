@@ -15,7 +15,8 @@ from jaxnet.dyads import runtime
 from jaxnet.dyads.cells import Envelope
 from jaxnet.dyads.derivatives import Moments, add
 from jaxnet.dyads.listed import Lists, credit
-from jaxnet.dyads.pairs import Observed, Pairs
+from jaxnet.dyads.observed import Members, Observed
+from jaxnet.dyads.pairs import Pairs
 from jaxnet.dyads.strata import Blocks, rarity, run_of_draws, runs
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -44,7 +45,7 @@ class Sample:
         self.seed = seed
         self.blocks = blocks = Blocks.of(envelope, min(size // _DRAWS_A_STRATUM, _MOST_STRATA), 0)
         self.share = np.where(blocks.top == blocks.left, 0.5, 1)
-        pairs = blocks.area * self.share
+        pairs = _observed_pairs(blocks, observed) * self.share
         p = np.sqrt((blocks.high**2 + blocks.high * blocks.low + blocks.low**2) / 3) + 1e-300
         guided = pairs * p
         for layer in range(len(envelope.layers)):
@@ -56,8 +57,8 @@ class Sample:
         self.tied, self.thinning = observed.tied, max(observed.tied.size / most_tied, 1)
         if self.thinning > 1:
             rows = np.random.default_rng(seed).choice(self.tied.size, most_tied, replace=False)
-            i, j, _, ties = self.tied.take(np.sort(rows))
-            self.tied = Pairs.of(i, j, self.thinning, ties)
+            i, j, weight, ties = self.tied.take(np.sort(rows))
+            self.tied = Pairs.of(i, j, weight * self.thinning, ties)
 
     @property
     def size(self) -> int:
@@ -87,13 +88,29 @@ class Sample:
             turns = across + run.each(shifts[1])
             i = blocks.order.take((rows + run.each(shifts[0] * down)).astype(int), mode="clip")
             j = blocks.order.take(lefts + ((turns - np.floor(turns)) * widths).astype(int))
-            counted = blocks.held(self.envelope, run, i, j) & ~self.observed.is_tied(i, j)
+            counted = blocks.held(self.envelope, run, i, j) & ~self.observed.is_marked(i, j)
+            if self.observed.is_counted:
+                counted = counted * self.observed.members.pairs(i, j)
             yield Pairs.of(i, j, weight * counted)
 
     def listed(self) -> Pairs:
         """The whole sample at once."""
-        pairs = Pairs.joined([self.tied, *self.untied(0, int(self.ends[-1]))])
+        return Pairs.joined([self.tied, self.every_untied()])
+
+    def every_untied(self) -> Pairs:
+        pairs = Pairs.joined(list(self.untied(0, int(self.ends[-1]))))
         return pairs.take(pairs.weight > 0)
+
+
+def _observed_pairs(blocks: Blocks, observed: Observed) -> np.ndarray:
+    if not observed.is_weighted:
+        return blocks.area
+    running = [np.append(0, np.cumsum(own[blocks.order], dtype=float)) for own in observed.members]
+    rows, columns = (
+        Members(*(own[start + length] - own[start] for own in running))
+        for start, length in ((blocks.top, blocks.height), (blocks.left, blocks.width))
+    )
+    return rows.pairs_with(columns)
 
 
 def _allocate(wanted: np.ndarray, area: np.ndarray, size: int) -> np.ndarray:
@@ -190,12 +207,13 @@ class SampledSum:
             draws = islice(self.sample.untied(start, self.lists.size), 4)
             return [(pairs, self.lists.block(theta, pairs)[1]) for pairs in draws]
 
-        n = self.sample.observed.n
+        n = self.sample.observed.rows
         untied = np.zeros((2, len(theta), n))
         for scored in runtime.in_parallel(job, runs(self.sample.ends, self.lists.size)):
             credit(untied[0], scored[:2])
             credit(untied[1], scored[2:])
         untied *= self.sample.replicates / 2
         untied += self.lists.node_scores(theta, self.sample.tied, n).T
-        products = untied[0] @ untied[1].T
+        one, other = untied[..., : self.sample.observed.n]
+        products = one @ other.T
         return (products + products.T) / 2

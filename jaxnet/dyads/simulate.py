@@ -6,14 +6,16 @@ own dyad's rate to that one.
 """
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from jaxnet.dyads import runtime
 from jaxnet.dyads.cells import Envelope
-from jaxnet.dyads.model import DyadModel, log_prob_kernel, on_device
+from jaxnet.dyads.model import DyadModel, log_prob_kernel, on_device, probabilities
 from jaxnet.dyads.strata import Blocks, run_of_draws, runs
 from jaxnet.errors import ModelError
+from jaxnet.network.grouped import Data, GroupedNetwork
 from jaxnet.network.network import Network
 from jaxnet.network.padding import padded
 
@@ -25,9 +27,41 @@ _VISIT_ALL_ABOVE = 0.5
 
 
 def simulate(
-    model: DyadModel, theta: np.ndarray, net: Network, nsim: int, seed: int
+    model: DyadModel, theta: np.ndarray, net: Data, nsim: int, seed: int, as_observed: bool = False
+) -> Iterator[Any]:
+    """Whole networks, or with `as_observed` the part that `net` shows. Counts are always that."""
+    if isinstance(net, GroupedNetwork):
+        return _counts(model, theta, net, nsim, seed)
+    if not (as_observed and net.n_unobserved):
+        return _networks(model, theta, net, np.ones(net.n_nodes, bool), nsim, seed)
+    drawn = _networks(model, theta, net, net.egos, nsim, seed)
+    return (each.observing(net.missing, net.is_ego) for each in drawn)
+
+
+def _counts(
+    model: DyadModel, theta: np.ndarray, net: GroupedNetwork, nsim: int, seed: int
+) -> Iterator[GroupedNetwork]:
+    n = len(net.groups)
+    _require_affordable(n * n, 0)
+    step = max(2**20 // n, 1)
+    for draw in range(nsim):
+        rng, found, total = np.random.default_rng([seed, draw]), [], 0
+        for top in range(0, n, step):
+            a, b = np.mgrid[top : min(top + step, n), :n].reshape(2, -1)
+            a, b = (a, b) if net.directed else (a[a <= b], b[a <= b])
+            p = _checked(probabilities(model, theta, a, b + n))
+            counts = rng.binomial(net.dyads_between(a, b).astype(np.int64), np.minimum(p, 1))
+            found.append(np.stack([a, b, counts], axis=1)[counts > 0])
+            total += len(found[-1])
+            _require_affordable(0, total)
+        rows = np.concatenate(found)
+        yield net.with_counts(rows[:, :2], rows[:, 2])
+
+
+def _networks(
+    model: DyadModel, theta: np.ndarray, net: Network, egos: np.ndarray, nsim: int, seed: int
 ) -> Iterator[Network]:
-    envelope = Envelope(model, theta, net.n_nodes, certain=True)
+    envelope = Envelope(model, theta, egos, certain=True)
     blocks = Blocks.of(envelope, 4_000_000, _POINTS_A_SPLIT)
     if net.directed:
         blocks = _both_ways(blocks)
@@ -54,8 +88,7 @@ def simulate(
         if not net.directed:
             held &= (top != left) | (i < j)
         log_p = np.asarray(log_prob_kernel(*fixed, (padded(i, size), padded(j, size))))[: len(i)]
-        if np.isnan(log_p[held]).any():
-            raise ModelError("The model gives NaN as some dyads' probability at these parameters.")
+        _checked(log_p[held])
         chance = rng.random(len(i))
         needed = np.where(in_turn, chance, -np.expm1(-chance * bound))
         kept = held & (needed < np.exp(log_p))
@@ -71,6 +104,12 @@ def simulate(
             total += len(part)
             _require_affordable(visits, total)
         yield net.with_ties(np.concatenate(found))
+
+
+def _checked(values: np.ndarray) -> np.ndarray:
+    if np.isnan(values).any():
+        raise ModelError("The model gives NaN as some dyads' probability at these parameters.")
+    return values
 
 
 def _both_ways(blocks: Blocks) -> Blocks:

@@ -9,40 +9,49 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads.model import DyadModel
+from jaxnet.dyads.observed import Members
 from jaxnet.dyads.pairs import Pairs
 from jaxnet.network.padding import padded
 from jaxnet.terms.kernels import Array
 
 
 class Tiling(NamedTuple):
-    """Nodes in strips, each node standing for `sizes` like it. Only `strips` of them are in use."""
+    """Nodes in strips, each standing for some `people`. Only `strips` of them are in use.
+
+    The first `with_egos` strips hold every ego.
+    """
 
     nodes: Array  # (strips or more, side)
-    sizes: Array
+    people: Members
     strips: Array
+    with_egos: Array
 
     @classmethod
-    def of(cls, nodes: np.ndarray, sizes: np.ndarray, side: int) -> "Tiling":
-        strips = -(-len(nodes) // side)
+    def of(cls, nodes: np.ndarray, people: Members, side: int) -> "Tiling":
+        """`nodes` lists those that have egos first."""
+        strips, with_egos = (-(-n // side) for n in (len(nodes), int(np.sum(people.egos > 0))))
         length = side << (strips - 1).bit_length()
-        arrays = nodes.astype(np.int32), sizes.astype(float)
-        nodes, sizes = (padded(values, length).reshape(-1, side) for values in arrays)
-        return cls(nodes, sizes, np.int32(strips))
+        arrays = nodes.astype(np.int32), *(own.astype(float) for own in people)
+        nodes, egos, others = (padded(values, length).reshape(-1, side) for values in arrays)
+        return cls(nodes, Members(egos, others), np.int32(strips), np.int32(max(with_egos, 1)))
 
     @property
     def n_tiles(self) -> int:
-        return int(self.strips) * (int(self.strips) + 1) // 2
+        return int(self.with_egos) * (2 * int(self.strips) - int(self.with_egos) + 1) // 2
 
     def tile(self, number: Array) -> tuple[Array, Array, Pairs]:
-        """A tile's two strips, and its pairs as if none were tied.
+        """A tile's two strips, and its observed pairs as if none were tied.
 
-        Tiles are numbered along wrapped diagonals, which reaches each pair of strips once.
+        Tiles among the egos' strips are numbered along wrapped diagonals, which reaches each pair
+        of them once. Then come the other strips in turn.
         """
-        row = number % self.strips
-        column = (row + number // self.strips) % self.strips
+        count, row = self.with_egos, number % self.with_egos
+        beyond = number - count * (count + 1) // 2
+        column = jnp.where(beyond < 0, (row + number // count) % count, count + beyond // count)
         place = jnp.arange(self.nodes.shape[1])
         counted = (row != column) | (place[:, None] < place)
-        weight = jnp.where(counted, self.sizes[row][:, None] * self.sizes[column], 0)
+        rows = self.people.take(row).take(np.s_[:, None])
+        weight = jnp.where(counted, rows.pairs_with(self.people.take(column)), 0)
         return row, column, Pairs(self.nodes[row][:, None], self.nodes[column][None], weight, None)
 
 

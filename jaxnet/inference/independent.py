@@ -7,17 +7,18 @@ import jax
 import numpy as np
 
 from jaxnet.dyads import runtime
+from jaxnet.dyads.counted import group_pair_squares
 from jaxnet.dyads.exact import ExactSum
 from jaxnet.dyads.listed import Lists
 from jaxnet.dyads.model import DyadModel
-from jaxnet.dyads.pairs import Observed
+from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.sample import SampledSum
 from jaxnet.errors import InputError, ModelError
 from jaxnet.inference import uncertainty
 from jaxnet.inference.ladder import Ladder, require_finite
 from jaxnet.inference.newton import Point, climb, evaluate
 from jaxnet.inference.priors import Penalty, penalty_of
-from jaxnet.network.network import Network
+from jaxnet.network.grouped import Data
 from jaxnet.progress import report
 
 MOST_COEFFICIENTS = 1_000
@@ -62,7 +63,7 @@ class Estimate:
 
 def estimate(
     regression: Regression,
-    net: Network,
+    observed: Observed,
     starts: np.ndarray,
     *,
     method: str,
@@ -79,14 +80,13 @@ def estimate(
         )
     prior = penalty_of(prior, regression.names, regression.to_coef)
     with jax.enable_x64():
-        observed = Observed(net)
         exact = ExactSum(regression.model, observed, Lists(regression.model, observed.n_pairs))
         method = _choose(method, exact, starts[0])
         # An exact fit samples only to find a start, and must not depend on the seed.
         ladder = Ladder(exact, starts, prior, 0 if method == "exact" else seed)
         ladder.search(optimizer)
         top = _by_sample(ladder, method, regression.to_coef, dtype) or _exactly(ladder, dtype)
-        result = _estimate_at(top, starts[0], regression.to_coef)
+        result = _estimate_at(top, exact, starts[0], regression.to_coef)
         if result.converged and result.loglik_error and _cost(exact) <= _AFFORDABLE:
             theta = regression.theta(result.coef)
             exact.dtype = dtype or (np.float32 if np.abs(theta).max() < 30 else np.float64)
@@ -94,11 +94,11 @@ def estimate(
         return result
 
 
-def require_variation(net: Network) -> None:
+def require_variation(net: Data) -> None:
     if net.n_edges == 0:
         raise InputError("The network has no edges, so there is nothing to fit.")
-    if net.n_edges == net.n_dyads:
-        raise InputError("Every dyad of the network is tied, so there is nothing to fit.")
+    if net.n_edges == net.n_dyads - net.n_unobserved:
+        raise InputError("Every observed dyad is tied, so there is nothing to fit.")
 
 
 @dataclass(frozen=True)
@@ -202,7 +202,7 @@ def _highest(
     return top
 
 
-def _estimate_at(top: _Top, centre: np.ndarray, to_coef: np.ndarray) -> Estimate:
+def _estimate_at(top: _Top, exact: ExactSum, centre: np.ndarray, to_coef: np.ndarray) -> Estimate:
     total, point = top.total, top.point
     inverse, flat = uncertainty.split_axes(point)
     # Near a regular peak the last step is too small to need another pass.
@@ -212,6 +212,9 @@ def _estimate_at(top: _Top, centre: np.ndarray, to_coef: np.ndarray) -> Estimate
     if top.converged:
         limits = uncertainty.limits(point, flat, centre, to_coef, total.value)
     report("Computing robust standard errors")
+    if exact.observed.is_counted:
+        squares = group_pair_squares(exact.model, exact.observed, exact.lists, point.theta)
+        point = replace(point, moments=point.moments._replace(squares=squares))
     robust = uncertainty.robust_covariance(point, inverse, total.node_products(point.theta))
     loglik_error, noise, draws = 0.0, np.zeros_like(inverse), 0
     if isinstance(total, SampledSum):

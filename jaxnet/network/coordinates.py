@@ -79,7 +79,7 @@ class DistanceMatrix:
     def name(self) -> str:
         return self.matrix if isinstance(self.matrix, str) else GIVEN_MATRIX
 
-    def attached(self, net: Network) -> Network:
+    def attached(self, net: Any) -> Any:
         """`net`, with the matrix among its dyad covariates."""
         if isinstance(self.matrix, str):
             return net

@@ -9,6 +9,7 @@ import pandas as pd
 
 from jaxnet.errors import InputError, alternatives, some
 from jaxnet.network import convert
+from jaxnet.network.egos import require_population
 from jaxnet.network.ids import find_column, locate, pair_ends
 from jaxnet.network.ties import Ties
 
@@ -156,10 +157,16 @@ class Network:
         listed = np.concatenate([self.missing, index[index[:, 0] != index[:, 1]]])
         return self.observing(self.with_ties(listed).edge_index, self.is_ego)
 
-    def sampled(self, egos: Any) -> "Network":
-        """The same network, except that only dyads with one of the ids `egos` are observed."""
+    def sampled(self, egos: Any, whole_population: bool = False) -> "Network":
+        """The same network, except that only dyads with one of the ids `egos` are observed.
+
+        The nodes must be the whole population. Unless `whole_population` vouches for that, a
+        network that looks like the egos and their alters alone is refused.
+        """
         is_ego = np.zeros(self.n_nodes, bool)
         is_ego[locate(self.nodes.index, egos, where="the egos")] = True
+        if not whole_population:
+            require_population(self.edge_index, is_ego)
         return self.observing(self.missing, is_ego & self.egos)
 
     def subgraph(self, ids: Any) -> "Network":

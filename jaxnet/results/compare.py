@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.errors import ModelError
-from jaxnet.network.network import Network
+from jaxnet.network.grouped import Data, GroupedNetwork
 from jaxnet.results.fit import Fit
 from jaxnet.results.summary import Table
 
@@ -45,7 +45,11 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
     return Table(table.sort_values("bic", kind="stable"))
 
 
-def _same_ties(one: Network, other: Network) -> bool:
+def _same_ties(one: Data, other: Data) -> bool:
+    if isinstance(one, GroupedNetwork) and isinstance(other, GroupedNetwork):
+        return _same_counts(one, other)
+    if isinstance(one, GroupedNetwork) or isinstance(other, GroupedNetwork):
+        return False
     positions = other.nodes.index.get_indexer(one.nodes.index)
     return (
         (one.directed, one.n_nodes) == (other.directed, other.n_nodes)
@@ -53,4 +57,16 @@ def _same_ties(one: Network, other: Network) -> bool:
         and np.array_equal(other.with_ties(positions[one.edge_index]).edge_index, other.edge_index)
         and np.array_equal(other.with_ties(positions[one.missing]).edge_index, other.missing)
         and np.array_equal(one.egos, other.egos[positions])
+    )
+
+
+def _same_counts(one: GroupedNetwork, other: GroupedNetwork) -> bool:
+    positions = other.groups.index.get_indexer(one.groups.index)
+    return (
+        (one.directed, len(one.groups)) == (other.directed, len(other.groups))
+        and bool((positions >= 0).all())
+        and other.with_counts(positions[one.table.edge_index], one.counts).ties.equals(other.ties)
+        and np.array_equal(
+            [one.sizes, one.n_egos], [other.sizes[positions], other.n_egos[positions]]
+        )
     )

@@ -30,7 +30,7 @@ class Fit:
 
     model: Model | None
     title: str
-    networks: tuple[Network, ...]
+    networks: tuple[Any, ...]  # Networks, or one GroupedNetwork.
     method: str
     seed: int
     coef: pd.Series
@@ -48,7 +48,7 @@ class Fit:
     state: Mapping[str, np.ndarray] = field(default_factory=dict)
 
     @property
-    def network(self) -> Network:
+    def network(self) -> Any:
         """The network, or the first of several."""
         return self.networks[0]
 
@@ -185,7 +185,7 @@ class Fit:
         model = self._model()
         nsim = (100 if self.network.n_edges <= 50_000 else 20) if nsim is None else nsim
         seed = checked_seed(self.seed if seed is None else seed)
-        simulated = model.draw_fitted(self, checked_count(nsim), seed)
+        simulated = model.draw_observed(self, checked_count(nsim), seed)
         return goodness_of_fit(self.network, simulated, model.checks(self), seed)
 
     def plot(self, **options: Any) -> Any:

@@ -1,6 +1,6 @@
 """Goodness of fit: a network's statistics beside those of simulations."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.graphs.distributions import degrees, path_lengths, shared_partners
+from jaxnet.network.grouped import GroupedNetwork
 from jaxnet.network.network import Network
 from jaxnet.progress import report
 from jaxnet.results.figures import new_figure, plain, tidy
@@ -60,16 +61,17 @@ class GoodnessOfFit(Mapping[str, pd.DataFrame]):
 
 
 def goodness_of_fit(
-    net: Network, simulated: Iterable[Network], extra: dict[str, Check], seed: int
+    net: Any, simulated: Iterable[Network], extra: dict[str, Check], seed: int
 ) -> GoodnessOfFit:
-    checks = _standard_checks(net, seed) | extra
+    checks = (
+        _COUNT_CHECKS if isinstance(net, GroupedNetwork) else _standard_checks(net, seed)
+    ) | extra
     draws: dict[str, list[pd.Series]] = {name: [] for name in checks}
     nsim = 0
     for nsim, network in enumerate(simulated, 1):
         report(f"Checking simulated networks ({nsim // 10 * 10} done)")
-        seen = network.observing(net.missing, net.is_ego) if net.n_unobserved else network
         for name, check in checks.items():
-            draws[name].append(check(seen))
+            draws[name].append(check(network))
     tables = {name: _table(check(net), draws[name]) for name, check in checks.items()}
     return GoodnessOfFit(tables, nsim)
 
@@ -87,6 +89,19 @@ def _standard_checks(net: Network, seed: int) -> dict[str, Check]:
         "shared partners": shared_partners,
         "path length": partial(path_lengths, sources=sources),
     }
+
+
+def _by_size(counts: np.ndarray) -> pd.Series:
+    """How many counts lie from each power of 2 up to the next."""
+    return pd.Series(2 ** np.floor(np.log2(counts[counts > 0]))).value_counts()
+
+
+_COUNT_CHECKS: dict[str, Callable[[Any], pd.Series]] = {
+    "ties of a group": lambda net: _by_size(
+        np.bincount(net.table.edge_index.ravel(), net.counts.repeat(2))
+    ),
+    "ties of a pair of groups": lambda net: _by_size(net.counts),
+}
 
 
 def _table(observed: pd.Series, draws: list[pd.Series]) -> pd.DataFrame:

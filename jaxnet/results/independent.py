@@ -9,6 +9,7 @@ import pandas as pd
 from jaxnet.dyads.model import probabilities
 from jaxnet.errors import InputError, ModelError, some
 from jaxnet.inference.independent import TARGET_ERROR, Estimate, Regression
+from jaxnet.network.grouped import Data, GroupedNetwork, table_of
 from jaxnet.network.ids import find_column, locate, node_table, pair_ends
 from jaxnet.network.network import Network
 from jaxnet.progress import log
@@ -17,7 +18,7 @@ from jaxnet.results.model import Model, Options
 
 
 def as_fit(
-    model: Model, net: Network, names: list[str], estimate: Estimate, options: Options, *notes: str
+    model: Model, net: Data, names: list[str], estimate: Estimate, options: Options, *notes: str
 ) -> Fit:
     """`state` keeps a finite point at which the likelihood is within rounding of its supremum."""
     infinite, unidentified = np.isinf(estimate.limits), np.isnan(estimate.limits)
@@ -27,6 +28,8 @@ def as_fit(
         cov = np.where(np.outer(settled, settled), cov, np.diag(np.where(settled, 0, np.inf)))
         return pd.DataFrame(cov, names, names)
 
+    if isinstance(net, GroupedNetwork) and estimate.converged:
+        notes = ("Robust SEs allow dyads with a group in common to be correlated.", *notes)
     status = np.select([infinite, unidentified], ["infinite", "not identified"], "estimated")
     return Fit(
         model=model,
@@ -41,7 +44,7 @@ def as_fit(
         robust_cov=frame(estimate.robust_cov),
         loglik=estimate.loglik,
         loglik_error=estimate.loglik_error,
-        n_dyads=net.n_dyads,
+        n_dyads=net.n_dyads - net.n_unobserved,
         converged=estimate.converged,
         notes=(*_notes(np.array(names), estimate, options), *notes),
         state={"finite_coef": estimate.coef, "finite_cov": estimate.robust_cov},
@@ -88,7 +91,7 @@ def fitted_theta(fit: Fit, regression: Regression) -> np.ndarray:
 
 
 def predicted(
-    fit: Fit, lay_out: Callable[[Network, int], Regression], pairs: Any, nodes: Any
+    fit: Fit, lay_out: Callable[[Data, int], Regression], pairs: Any, nodes: Any
 ) -> np.ndarray:
     """`lay_out(net, known)` is the model on a network whose first `known` nodes set the levels."""
     net, i, j = located_pairs(fit.network, pairs, nodes)
@@ -96,16 +99,18 @@ def predicted(
         log.warning(
             "A prediction that depends on %s, which is not identified, is arbitrary.", some(unknown)
         )
-    regression = lay_out(net, fit.network.n_nodes)
+    regression = lay_out(net, table_of(fit.network).n_nodes)
     return probabilities(regression.model, fitted_theta(fit, regression), i, j)
 
 
-def located_pairs(net: Network, pairs: Any, nodes: Any) -> tuple[Network, np.ndarray, np.ndarray]:
+def located_pairs(data: Data, pairs: Any, nodes: Any) -> tuple[Any, np.ndarray, np.ndarray]:
     """The network with any new `nodes` after its own, and the rows of each pair's two ends."""
-    net = net if nodes is None else _with_new_nodes(net, node_table(nodes))
+    net = table_of(data) if nodes is None else _with_new_nodes(table_of(data), node_table(nodes))
     # A new row under an old id takes that node's place.
     rows = np.flatnonzero(~net.nodes.index.duplicated(keep="last"))
     i, j = rows[locate(net.nodes.index[rows], *pair_ends(pairs), where="the pairs")].T
+    if isinstance(data, GroupedNetwork):
+        return GroupedNetwork.of(net), i, j + net.n_nodes
     if (i == j).any():
         raise InputError(f"A node has no tie to itself: {some(net.nodes.index[i[i == j]])}.")
     return net, i, j

@@ -31,6 +31,7 @@ class Model(ABC):
 
     kind: ClassVar[str]
     methods: ClassVar[tuple[str, ...]]  # The default comes first.
+    takes_groups: ClassVar[bool] = False  # Whether a GroupedNetwork may stand for a Network.
 
     @abstractmethod
     def title(self) -> str:
@@ -67,6 +68,13 @@ class Model(ABC):
 
     def draw_fitted(self, fit: "Fit", nsim: int, seed: int) -> Iterator[Network]:
         return self.draw(fit.network, fit.coef, nsim, seed)
+
+    def draw_observed(self, fit: "Fit", nsim: int, seed: int) -> Iterator[Network]:
+        """The part of each simulation that was observed of the fit's network."""
+        net = fit.network
+        for drawn in self.draw_fitted(fit, nsim, seed):
+            is_partial = isinstance(net, Network) and net.n_unobserved
+            yield drawn.observing(net.missing, net.is_ego) if is_partial else drawn
 
     def predict(self, fit: "Fit", pairs: Any, nodes: Any) -> np.ndarray:
         raise ModelError(f"{self.title()} does not predict single ties.")

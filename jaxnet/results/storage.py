@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from jaxnet.errors import InputError
 from jaxnet.io.files import FilePath, reason, replacing
+from jaxnet.network.grouped import Data, GroupedNetwork
 from jaxnet.network.ids import as_index
 from jaxnet.network.network import Network
 from jaxnet.results.model import Model
@@ -119,7 +120,9 @@ def _tupled(value: Any) -> Any:
     return tuple(map(_tupled, value)) if isinstance(value, list) else value
 
 
-def _put_network(archive: zipfile.ZipFile, folder: str, net: Network) -> dict[str, Any]:
+def _put_network(archive: zipfile.ZipFile, folder: str, net: Data) -> dict[str, Any]:
+    if isinstance(net, GroupedNetwork):
+        return _put_network(archive, folder, net.table) | {"grouped": True}
     _put(archive, f"{folder}/edge_index", net.edge_index)
     _put(archive, f"{folder}/weights", net.weights)
     _put(archive, f"{folder}/missing", net.missing if len(net.missing) else None)
@@ -158,7 +161,7 @@ def _put_network(archive: zipfile.ZipFile, folder: str, net: Network) -> dict[st
     }
 
 
-def _get_network(archive: zipfile.ZipFile, folder: str, about: dict[str, Any]) -> Network:
+def _get_network(archive: zipfile.ZipFile, folder: str, about: dict[str, Any]) -> Data:
     table = pd.read_parquet(pa.BufferReader(archive.read(f"{folder}/nodes.parquet")))
     for k in about["json_columns"]:
         table[k] = pd.Series([_tupled(json.loads(text)) for text in table[k]], dtype=object)
@@ -178,4 +181,5 @@ def _get_network(archive: zipfile.ZipFile, folder: str, about: dict[str, Any]) -
     edge_index = _get(archive, f"{folder}/edge_index")
     missing, is_ego = (_get(archive, f"{folder}/{k}", optional=True) for k in ("missing", "is_ego"))
     missing = edge_index[:0] if missing is None else missing
-    return Network(nodes, edge_index, about["directed"], weights, matrices, missing, is_ego)
+    net = Network(nodes, edge_index, about["directed"], weights, matrices, missing, is_ego)
+    return GroupedNetwork.of(net) if about.get("grouped") else net

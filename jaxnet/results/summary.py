@@ -55,6 +55,8 @@ def summarise(fit: "Fit") -> Text:
     nodes = sum(net.n_nodes for net in fit.networks)
     edges = sum(net.n_edges for net in fit.networks)
     several = f"{len(fit.networks)} networks, " if len(fit.networks) > 1 else ""
+    groups = f" in {len(fit.network.groups):,} groups" if hasattr(fit.network, "groups") else ""
+    observed = "observed " * any(net.n_unobserved > 0 for net in fit.networks)
     direction = "directed" if fit.network.directed else "undirected"
     error = f" (Monte Carlo error {fit.loglik_error:.2g})" if fit.loglik_error else ""
     notes = list(fit.notes)
@@ -64,7 +66,8 @@ def summarise(fit: "Fit") -> Text:
     lines = [
         *([] if fit.converged else ["NOT CONVERGED: these values are not estimates.", ""]),
         printable(fit.title),
-        f"{several}{nodes:,} nodes, {edges:,} {direction} edges, {fit.n_dyads:,} dyads",
+        f"{several}{nodes:,} nodes{groups}, {edges:,} {direction} edges, "
+        f"{fit.n_dyads:,} {observed}dyads",
         f"Method: {fit.method}, seed {fit.seed}",
         "",
         *(own_lines or _coefficient_lines(fit)),

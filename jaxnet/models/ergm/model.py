@@ -15,13 +15,14 @@ from jaxnet.models.ergm.chains.chains import Chains
 from jaxnet.models.ergm.chains.drivers import DRIVERS
 from jaxnet.models.ergm.chains.sampling import networks_from
 from jaxnet.models.ergm.constraints import degree_bounds
-from jaxnet.models.ergm.fitting.estimate import estimate
+from jaxnet.models.ergm.fitting.estimate import estimate, estimate_from_counts
 from jaxnet.models.ergm.fitting.problem import Outcome, Problem
 from jaxnet.models.ergm.independent import Logit
 from jaxnet.models.ergm.reader import Reader
 from jaxnet.models.ergm.rows import MOST_ROWS, has_room
 from jaxnet.models.ergm.specification import Specification, written_terms
 from jaxnet.models.ergm.statistics import statistics
+from jaxnet.network.grouped import Data, GroupedNetwork, nodes_of, table_of
 from jaxnet.network.ids import locate, pair_ends
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import in_order
@@ -48,6 +49,7 @@ class ERGM(Model):
 
     kind = "ergm"
     methods = ("mcmle", "mple", "mcmc")
+    takes_groups = True
 
     def __post_init__(self) -> None:
         written_terms(self.formula)
@@ -67,19 +69,28 @@ class ERGM(Model):
         ]
         return " + ".join(texts)
 
-    def _on(self, *networks: Network) -> Specification:
-        return Specification.of(self.formula, networks, self.constraints)
+    def _on(self, *networks: Data) -> Specification:
+        spec = Specification.of(self.formula, [*map(nodes_of, networks)], self.constraints)
+        if isinstance(networks[0], GroupedNetwork) and not spec.is_independent:
+            raise ModelError(
+                "Counts between groups say nothing of how ties depend on each other. Keep only "
+                "dyad-independent terms and no constraint, or fit the ties between single nodes."
+            )
+        return spec
 
     def title(self) -> str:
         return f"ERGM ~ {self._text()}" + f"; {self.constraints}" * bool(self.constraints)
 
-    def estimate(self, networks: Sequence[Network], options: Options) -> Fit:
+    def estimate(self, networks: Sequence[Data], options: Options) -> Fit:
         spec = self._on(*networks)
-        outcome = estimate(spec, self.offset_coef, options, self.driver)
+        if isinstance(networks[0], GroupedNetwork):
+            outcome = estimate_from_counts(spec, networks[0], options)
+        else:
+            outcome = estimate(spec, self.offset_coef, options, self.driver)
         return self._as_fit(spec, tuple(networks), outcome, options)
 
     def _as_fit(
-        self, spec: Specification, networks: tuple[Network, ...], outcome: Outcome, options: Options
+        self, spec: Specification, networks: tuple[Data, ...], outcome: Outcome, options: Options
     ) -> Fit:
         robust = outcome.cov if outcome.robust_cov is None else outcome.robust_cov
         own = {**vars(outcome), "robust_cov": robust, "draws": 0}
@@ -99,7 +110,7 @@ class ERGM(Model):
             status=fit.status.mask(spec.is_offset, "fixed"),
             robust_cov=None if outcome.robust_cov is None else fit.robust_cov,
             likelihood=outcome.likelihood,
-            n_dyads=spec.pool.n_dyads - spec.pool.n_unobserved,
+            n_dyads=sum(net.n_dyads - net.n_unobserved for net in networks),
             degenerate=outcome.degenerate,
             notes=tuple(notes),
             state={"finite_coef": outcome.coef, **outcome.state},
@@ -107,6 +118,8 @@ class ERGM(Model):
 
     def bind(self, net: Network) -> BoundERGM:
         """The model on `net`, as pure functions for jit, grad, vmap and optax."""
+        if isinstance(net, GroupedNetwork):
+            raise ModelError("An ERGM's bind and params need the ties between single nodes.")
         spec = self._on(net)
         return BoundERGM.of(Problem.of(spec, self.offset_coef, None, 0, self.driver, MOST_ROWS))
 
@@ -120,14 +133,14 @@ class ERGM(Model):
         coef = spec.finite(_numbers(in_order(coef, spec.names), "coef"))
         if not spec.parameters.allows(coef):
             raise ModelError("A decay must be from 0 to 20.")
-        return self._draw(*spec.at_fixed_decays(coef), nsim, seed)
+        return self._draw(net, *spec.at_fixed_decays(coef), nsim, seed)
 
     def _draw(
-        self, spec: Specification, coef: np.ndarray, nsim: int, seed: int
+        self, net: Data, spec: Specification, coef: np.ndarray, nsim: int, seed: int
     ) -> Iterator[Network]:
         eta = spec.parameters.natural(coef)
         if spec.is_independent and len(spec.pool.sizes) == 1:
-            return simulate(Logit.of(spec), eta, spec.net, nsim, seed)
+            return simulate(Logit.of(spec), eta, net, nsim, seed)
         chains = Chains(spec.moves(eta), spec.net, np.random.SeedSequence(seed), self.driver)
         return networks_from(chains, eta, nsim)
 
@@ -137,14 +150,17 @@ class ERGM(Model):
 
     def draw_fitted(self, fit: Fit, nsim: int, seed: int) -> Iterator[Network]:
         first = fit.network
-        for net in self._draw(*self._fitted(fit), nsim, seed):
-            yield first.with_ties(net.edge_index[net.edge_index[:, 0] < first.n_nodes])
+        for net in self._draw(first, *self._fitted(fit), nsim, seed):
+            if len(fit.networks) > 1:
+                net = first.with_ties(net.edge_index[net.edge_index[:, 0] < first.n_nodes])
+            yield net
 
     def predict(self, fit: Fit, pairs: Any, nodes: Any) -> np.ndarray:
         if nodes is not None:
             raise ModelError("An ERGM's ties depend on each other, so it cannot take new nodes.")
-        ids = fit.network.nodes.index
+        ids = table_of(fit.network).nodes.index
         dyads = locate(ids, *pair_ends(pairs), where="the pairs")
+        dyads[:, 1] += len(ids) * isinstance(fit.network, GroupedNetwork)
         if (loops := dyads[:, 0] == dyads[:, 1]).any():
             raise InputError(f"A node has no tie to itself: {some(ids[dyads[loops, 0]])}.")
         spec, coef = self._fitted(fit)
@@ -154,6 +170,8 @@ class ERGM(Model):
         return np.exp(-np.logaddexp(0, -log_odds)) * has_room(spec, spec.net, dyads)
 
     def checks(self, fit: Fit) -> dict[str, Check]:
+        if isinstance(fit.network, GroupedNetwork):
+            return {}
         spec = self._fitted(fit)[0]
         others = spec.net.edge_index[fit.network.n_edges :]
         # With several networks, the statistics of all but the first are taken away again.

@@ -9,10 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads import likelihood, runtime
+from jaxnet.dyads.observed import Observed
 from jaxnet.errors import InputError, ModelError, some
 from jaxnet.models.spatial.dyads import SpatialDyads, weights_of
 from jaxnet.models.spatial.setup import Setup
-from jaxnet.network.network import Network
 from jaxnet.results.arguments import in_order
 from jaxnet.terms.kernels import Array
 
@@ -63,10 +63,11 @@ class BoundSpatial:
     names: tuple[str, ...] = field(metadata={"static": True})
 
     @classmethod
-    def of(cls, setup: Setup, net: Network, coords: np.ndarray) -> "BoundSpatial":
-        graph = likelihood.Graph.of(net, setup.model)
+    def of(cls, setup: Setup, observed: Observed, coords: np.ndarray) -> "BoundSpatial":
+        graph = likelihood.Graph.of(observed, setup.model)
         matrices = setup.to_coef, np.linalg.inv(setup.to_coef)
-        return cls(setup.model, graph, setup.starts(net)[0], *matrices, coords, tuple(setup.names))
+        start = setup.starts(observed)[0]
+        return cls(setup.model, graph, start, *matrices, coords, tuple(setup.names))
 
     def __repr__(self) -> str:
         return f"<Spatial model on {len(self.graph.order):,} nodes: {some(self.names, 12)}>"
@@ -95,6 +96,7 @@ class BoundSpatial:
         model, theta = self._at(params, coords)
         i, j, n = jnp.asarray(i), jnp.asarray(j), len(self.graph.order)
         known = (jnp.minimum(i, j) >= 0) & (jnp.maximum(i, j) < n)
+        j = j + n * self.graph.is_counted  # Another member, should the two groups be the same.
         return jnp.where(known, model.log_prob(theta, i, j), jnp.nan)
 
     def log_likelihood(
@@ -116,7 +118,9 @@ class BoundSpatial:
             n = len(self.graph.order)
             if key is not None or hasattr(adjacency, "tocsr") or np.shape(adjacency)[-2:] != (n, n):
                 raise InputError(f"adjacency= takes a dense {n} × {n} matrix, and no key.")
-            return likelihood.dense(model, theta, jnp.asarray(adjacency))
+            if self.graph.is_counted:
+                raise InputError("adjacency= is a matrix of people, so it does not suit counts.")
+            return likelihood.dense(model, theta, self.graph, jnp.asarray(adjacency))
         graph = runtime.cast(self.graph, theta.dtype)
         if key is None:
             return likelihood.exact(model, theta, graph)

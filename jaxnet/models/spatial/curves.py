@@ -11,7 +11,8 @@ import pandas as pd
 from jaxnet.dyads import runtime
 from jaxnet.dyads.cells import Envelope
 from jaxnet.dyads.model import on_device
-from jaxnet.dyads.pairs import Observed
+from jaxnet.dyads.observed import Observed
+from jaxnet.dyads.pairs import HIDDEN
 from jaxnet.dyads.sample import Sample
 from jaxnet.errors import ModelError, alternatives
 from jaxnet.models.spatial.dyads import SpatialDyads
@@ -63,11 +64,13 @@ def curves(fit: Fit, setup: Setup, theta: np.ndarray, by: str | None, most: int)
 def _weighted_dyads(fit: Fit, setup: Setup, theta: np.ndarray) -> pd.DataFrame:
     """The ties and a sample of the other dyads, each with the number that it stands for."""
     observed = Observed(fit.network)
-    envelope = Envelope(setup.model, theta, observed.n, certain=False)
+    envelope = Envelope(setup.model, theta, observed.has_egos, certain=False)
     i, j, weight, ties = Sample(envelope, observed, _DRAWS, 1, [0], _DRAWS).listed()
     if fit.network.directed:
         i, j, weight = np.append(i, j), np.append(j, i), np.tile(weight, 2)
-        ties = np.append(ties & 1, ties >> 1)
+        ties = np.append(ties, ties >> 1)
+    seen = (ties >> HIDDEN) & 1 == 0
+    i, j, weight, ties = i[seen], j[seen], weight[seen], ties[seen] & 1
     distance = setup.model.distances.measure(i, j)
     return pd.DataFrame(
         {"i": i, "j": j, "dyads": weight, "ties": weight * ties, "distance": distance}

@@ -8,14 +8,16 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.simulate import simulate
-from jaxnet.errors import ModelError, alternatives
+from jaxnet.errors import InputError, ModelError, alternatives
 from jaxnet.inference.independent import Estimate, estimate, require_variation
 from jaxnet.models.spatial.bound import BoundSpatial, Params, as_params, as_theta, finite
 from jaxnet.models.spatial.functions import ARGUMENTS, BUILT_IN, parts_of
 from jaxnet.models.spatial.setup import Setup
 from jaxnet.network import coordinates
 from jaxnet.network.coordinates import Coordinates, DistanceMatrix
+from jaxnet.network.grouped import Data, GroupedNetwork, nodes_of, table_of
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import in_order
 from jaxnet.results.fit import Fit
@@ -42,6 +44,7 @@ class Spatial(Model):
 
     kind = "spatial"
     methods = ("auto", "exact", "sample")
+    takes_groups = True
 
     def __post_init__(self) -> None:
         if isinstance(self.sif, str) and self.sif not in BUILT_IN:
@@ -78,8 +81,17 @@ class Spatial(Model):
             if terms
         }
 
-    def _setup(self, net: Network, known: int | None = None) -> Setup:
-        setup = Setup.of(self._function(), self.coords, self._terms(), net, known)
+    def _placed(self, net: Any) -> tuple[Any, Any]:
+        """`net` with any matrix of distances attached, and the coordinates that read it there."""
+        if isinstance(self.coords, DistanceMatrix):
+            return self.coords.attached(net), DistanceMatrix(self.coords.name)
+        return net, self.coords
+
+    def _setup(self, net: Data, known: int | None = None) -> Setup:
+        if not isinstance(net, Data):
+            raise InputError(f"Expected a jn.Network, not {type(net).__name__}.")
+        net, coords = self._placed(net)
+        setup = Setup.of(self._function(), coords, self._terms(), nodes_of(net), known)
         setup.require_traceable()
         return setup
 
@@ -87,20 +99,17 @@ class Spatial(Model):
         formulas = "".join(f"; {part} ~ {text}" for part, text in self._formulas().items())
         return f"Spatial {self._sif_name()} on {self.coords}{formulas}"
 
-    def estimate(self, networks: Sequence[Network], options: Options) -> Fit:
+    def estimate(self, networks: Sequence[Data], options: Options) -> Fit:
         if len(networks) > 1:
             raise ModelError("Spatial fits one network at a time. Fit each on its own.")
-        net = networks[0]
-        if isinstance(self.coords, DistanceMatrix):
-            net = self.coords.attached(net)
-        setup = self._setup(net)
-        _require_observed(net)
+        net = self._placed(networks[0])[0]
+        setup, observed = self._setup(net), Observed(net)
         require_variation(net)
-        setup.require_estimable(net)
-        starts = setup.starts(net)
-        setup.require_probabilities(starts[0], net.n_nodes)
-        result = estimate(setup, net, starts, **vars(options))
-        setup.require_probabilities(setup.theta(result.coef), net.n_nodes)
+        setup.require_estimable(nodes_of(net))
+        starts = setup.starts(observed)
+        setup.require_probabilities(starts[0], observed.rows)
+        result = estimate(setup, observed, starts, **vars(options))
+        setup.require_probabilities(setup.theta(result.coef), observed.rows)
         return as_fit(self, net, setup.names, result, options, *self._meanings(setup, result))
 
     def _meanings(self, setup: Setup, result: Estimate) -> Iterator[str]:
@@ -116,20 +125,20 @@ class Spatial(Model):
         elif -np.inf in (alpha, gamma) and self.sif != "logistic":
             yield "Tie probability does not fall with distance in the way this function needs."
 
-    def bind(self, net: Network) -> BoundSpatial:
+    def bind(self, net: Data) -> BoundSpatial:
         """The model on `net`, as pure functions for jit, grad, vmap and optax."""
         setup = self._setup(net)
-        _require_observed(net)
-        return BoundSpatial.of(setup, net, self.coords.values(net))
+        net, coords = self._placed(net)
+        return BoundSpatial.of(setup, Observed(net), coords.values(nodes_of(net)))
 
-    def draw(self, net: Network, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
+    def draw(self, net: Data, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
         setup = self._setup(net)
         if isinstance(coef, dict) and coef.keys() <= {*ARGUMENTS, "sif"}:
             with jax.enable_x64():
                 theta = finite(as_theta(setup.model, coef), setup.names)
         else:
             theta = setup.theta(finite(in_order(coef, setup.names), setup.names))
-        setup.require_probabilities(theta, net.n_nodes)
+        setup.require_probabilities(theta, nodes_of(net).n_nodes)
         return simulate(setup.model, theta, net, nsim, seed)
 
     def _fitted(self, fit: Fit) -> tuple[Setup, np.ndarray]:
@@ -139,6 +148,10 @@ class Spatial(Model):
     def draw_fitted(self, fit: Fit, nsim: int, seed: int) -> Iterator[Network]:
         setup, theta = self._fitted(fit)
         return simulate(setup.model, theta, fit.network, nsim, seed)
+
+    def draw_observed(self, fit: Fit, nsim: int, seed: int) -> Iterator[Network]:
+        setup, theta = self._fitted(fit)
+        return simulate(setup.model, theta, fit.network, nsim, seed, as_observed=True)
 
     def params(self, fit: Fit) -> Params:
         setup, theta = self._fitted(fit)
@@ -151,13 +164,20 @@ class Spatial(Model):
 
     def checks(self, fit: Fit) -> dict[str, Check]:
         distances = self._setup(fit.network).model.distances
-        seen = distances.measure(*fit.network.edge_index.T)
+        twin = len(fit.network.groups) if isinstance(fit.network, GroupedNetwork) else 0
+
+        def lengths(net: Data) -> np.ndarray:
+            source, target = table_of(net).edge_index.T
+            return distances.measure(source, target + twin)
+
+        seen = lengths(fit.network)
         seen = seen[seen > 0] if seen.any() else np.ones(1)
         lows = np.unique(np.append(0, np.geomspace(np.quantile(seen, 0.01), seen.max(), 20)[:-1]))
 
-        def tie_lengths(net: Network) -> pd.Series:
-            bins = np.searchsorted(lows, distances.measure(*net.edge_index.T), side="right") - 1
-            return pd.Series(np.bincount(bins, minlength=len(lows)), lows, dtype=float)
+        def tie_lengths(net: Any) -> pd.Series:
+            bins = np.searchsorted(lows, lengths(net), side="right") - 1
+            counts = np.bincount(bins, net.counts if twin else None, len(lows))
+            return pd.Series(counts, lows, dtype=float)
 
         return {"tie length": tie_lengths}
 
@@ -181,8 +201,3 @@ class Spatial(Model):
         if spec["own_code"]:
             return None
         return cls(spec["sif"], coordinates.from_spec(spec["coords"]), **spec["formulas"])
-
-
-def _require_observed(net: Network) -> None:
-    if net.n_unobserved:
-        raise ModelError("Spatial needs every dyad to be observed. Use an ERGM, or a subgraph.")

@@ -10,6 +10,7 @@ import numpy as np
 from jaxnet.dyads import runtime
 from jaxnet.dyads.distances import distances_on
 from jaxnet.dyads.model import probabilities
+from jaxnet.dyads.observed import Observed
 from jaxnet.errors import InputError, ModelError, some
 from jaxnet.inference.independent import Regression
 from jaxnet.models.spatial.dyads import Interaction, SpatialDyads, weight_names, weights_of
@@ -36,8 +37,6 @@ class Setup(Regression):
         net: Network,
         known: int | None = None,
     ) -> "Setup":
-        if not isinstance(net, Network):
-            raise InputError(f"Expected a jn.Network, not {type(net).__name__}.")
         if net.n_nodes < 2:
             raise InputError(f"The network has {net.n_nodes} node(s), and so no dyads.")
         distances = distances_on(coords, net)
@@ -101,19 +100,17 @@ class Setup(Regression):
                 "logarithm of a probability, as jax.nn.log_sigmoid does."
             )
 
-    def starts(self, net: Network) -> np.ndarray:
+    def starts(self, observed: Observed) -> np.ndarray:
         """Curves that bend near the typical, the shortest and the longest ties."""
-        rng = np.random.default_rng(0)
-        i, j = rng.integers(net.n_nodes, size=(2, 8192))
-        ties = net.edge_index[:: 1 + net.n_edges // 8192]
-        lengths = self.model.distances.measure(np.append(i, ties[:, 0]), np.append(j, ties[:, 1]))
-        anywhere, tied = lengths[: len(i)][i != j], lengths[len(i) :]
+        pairs = observed.some_pairs(np.random.default_rng(0), 8192)
+        lengths = self.model.distances.measure(*np.hstack([pairs, observed.some_ties(8192)]))
+        anywhere, tied = np.split(lengths, [pairs.shape[1]])
         scales = next((d[d > 0] for d in (tied, anywhere) if (d > 0).any()), np.ones(1))
         starts = []
         for quantile, gamma in ((0.3, 1.2), (0.03, 0.7), (0.8, 3.0)):
             alpha = 1 / np.quantile(scales, quantile)
             decay = np.mean((1 + alpha * anywhere) ** -gamma)
-            pb = np.clip(max(net.n_edges, 1) / net.n_dyads / decay, 1e-12, 0.5)
+            pb = np.clip(observed.density / decay, 1e-12, 0.5)
             intercepts = {"pb": pb / (1 - pb), "alpha": alpha, "gamma": gamma}
             blocks = [
                 np.eye(1, own.design.width)[0] * np.log(intercepts[part])

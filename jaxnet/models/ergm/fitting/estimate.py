@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from jaxnet.dyads.observed import Observed
 from jaxnet.errors import InputError, ModelError
 from jaxnet.inference import independent
 from jaxnet.inference.priors import Normal
@@ -15,6 +16,7 @@ from jaxnet.models.ergm.fitting.problem import Outcome, Problem
 from jaxnet.models.ergm.independent import Logit
 from jaxnet.models.ergm.rows import MOST_ROWS
 from jaxnet.models.ergm.specification import Specification
+from jaxnet.network.grouped import Data, GroupedNetwork
 from jaxnet.results.model import Options
 from jaxnet.terms.collinearity import require_independent
 from jaxnet.terms.design import Covariates
@@ -28,7 +30,7 @@ _ROWS_FOR_A_START = 300_000
 def estimate(
     spec: Specification, offset_coef: Sequence[float], options: Options, driver: str
 ) -> Outcome:
-    _require_estimable(spec, options)
+    _require_estimable(spec, spec.net, options)
     prior = options.prior
     if options.method == "mcmc" and (prior is None or isinstance(prior, dict)):
         prior = dict.fromkeys(spec.names, DEFAULT_PRIOR) | (prior or {})
@@ -44,8 +46,8 @@ def estimate(
         if problem.rows.is_exact:
             return mple.fit(problem)
         suits_engine = problem.space.basis.shape == (spec.changes.width,) * 2
-        if suits_engine and spec.pool.is_whole and any(piece.is_edges for piece in spec.pieces):
-            return _by_engine(problem, options)
+        if suits_engine and len(spec.pool.sizes) == 1 and any(p.is_edges for p in spec.pieces):
+            return _by_engine(spec, Observed(spec.net), problem.independent.coef, options)
     if options.method == "mple" or (options.method == "mcmle" and spec.is_independent):
         problem = problem_with(MOST_ROWS)
         outcome = mple.fit(problem)
@@ -65,13 +67,24 @@ def estimate(
     return replace(outcome, loglik=loglik, loglik_error=error)
 
 
-def _require_estimable(spec: Specification, options: Options) -> None:
+def estimate_from_counts(spec: Specification, net: GroupedNetwork, options: Options) -> Outcome:
+    _require_estimable(spec, net, options)
+    is_edges = np.array([piece.is_edges for piece in spec.piece_of])
+    if options.method == "mcmc" or spec.is_offset.any() or not is_edges.any():
+        raise ModelError(
+            "On counts, an ERGM needs the term edges, no offset and the default method."
+        )
+    observed = Observed(net)
+    return _by_engine(spec, observed, is_edges * np.log(observed.density), options)
+
+
+def _require_estimable(spec: Specification, net: Data, options: Options) -> None:
     if options.optimizer is not None or options.dtype is not None:
         raise ModelError("An ERGM chooses its own steps and precision. Drop optimizer= and dtype=.")
     if spec.is_offset.all():
         raise ModelError("Every term is an offset, so there is nothing to fit. Use jn.simulate.")
-    independent.require_variation(spec.net)
-    if spec.net.n_edges == spec.pool.n_dyads - spec.pool.n_unobserved:
+    independent.require_variation(net)
+    if len(spec.pool.sizes) > 1 and net.n_edges == spec.pool.n_dyads - spec.pool.n_unobserved:
         raise InputError("Every observed dyad is tied, so there is nothing to fit.")
     free = [p.built for p in spec.pieces if isinstance(p.built, Term) and not p.is_offset]
     if free:
@@ -102,14 +115,15 @@ def _require_room(spec: Specification, coef: np.ndarray, columns: np.ndarray) ->
             )
 
 
-def _by_engine(problem: Problem, options: Options) -> Outcome:
-    """Independent dyads that are too many to list and too varied to group."""
-    spec = problem.spec
+def _by_engine(
+    spec: Specification, observed: Observed, start: np.ndarray, options: Options
+) -> Outcome:
+    """Independent dyads that are counted, or too many to list and too varied to group."""
     to_coef = np.linalg.inv(spec.parameters.linear)
     regression = independent.Regression(Logit.of(spec), spec.names, to_coef)
-    starts = regression.theta(problem.independent.coef)[None]
+    starts = regression.theta(start)[None]
     found = independent.estimate(
-        regression, spec.net, starts, method="auto", seed=options.seed, prior=options.prior
+        regression, observed, starts, method="auto", seed=options.seed, prior=options.prior
     )
     notes = () if found.converged else ("The likelihood has no peak. Try fewer terms.",)
     return Outcome(**{k: v for k, v in vars(found).items() if k != "draws"}, notes=notes)

@@ -13,7 +13,7 @@ import numpy as np
 
 from jaxnet.dyads.exact import ExactSum
 from jaxnet.dyads.listed import Lists
-from jaxnet.dyads.pairs import Observed
+from jaxnet.dyads.observed import Observed
 from jaxnet.inference.diagnostics import error_of_mean
 from jaxnet.models.ergm.chains.sampling import CHEAP, Run, sweep
 from jaxnet.models.ergm.fitting.problem import Problem
@@ -115,7 +115,7 @@ def _start(problem: Problem) -> np.ndarray:
 
 def _independent(problem: Problem, eta: np.ndarray) -> tuple[float, float]:
     spec, rows = problem.spec, problem.rows
-    if not rows.is_exact and spec.pool.is_whole and spec.pool.n_dyads <= _MOST_PAIRS_TO_SUM:
+    if not rows.is_exact and len(spec.pool.sizes) == 1 and spec.pool.n_dyads <= _MOST_PAIRS_TO_SUM:
         model, observed = Logit.of(spec), Observed(spec.net)
         with jax.enable_x64():
             exact = ExactSum(model, observed, Lists(model, observed.n_pairs))

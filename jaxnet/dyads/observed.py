@@ -1,0 +1,132 @@
+"""A network as the engine sees it: which pairs were observed, and which of them are tied."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxnet.dyads.pairs import BACKWARD, FORWARD, HIDDEN, Pairs
+from jaxnet.network.grouped import Data, GroupedNetwork, nodes_of
+from jaxnet.network.network import Network
+from jaxnet.terms.kernels import Array
+
+
+class Members(NamedTuple):
+    """The people that each node stands for: 1, unless the data are counts between groups."""
+
+    egos: Array
+    others: Array
+
+    def take(self, rows: Array) -> "Members":
+        return Members(self.egos[rows], self.others[rows])
+
+    def pairs_with(self, other: "Members") -> Array:
+        """The number of pairs that have an ego."""
+        return self.egos * (other.egos + other.others) + self.others * other.egos
+
+    def pairs_within(self) -> Array:
+        return (self.pairs_with(self) - self.egos) / 2
+
+    def pairs(self, i: Array, j: Array) -> Array:
+        return self.take(i).pairs_with(self.take(j))
+
+
+class Observed:
+    """`marked` has, in order and with i < j, the pairs that are not simply untied.
+
+    The weights of a pair's rows add up to the pairs of people that it stands for. Pairs within a
+    counted group g are all marked, as (g, g + n).
+    """
+
+    def __init__(self, net: Data) -> None:
+        self.rows = nodes_of(net).n_nodes
+        self.is_counted = isinstance(net, GroupedNetwork)
+        if isinstance(net, GroupedNetwork):
+            self.members = Members(net.n_egos, net.sizes - net.n_egos)
+            self.marked = _counted_pairs(net)
+        else:
+            self.members = Members(net.egos * np.float32(1), ~net.egos * np.float32(1))
+            self.marked = _single_pairs(net)
+        self.n = len(self.members.egos)
+        self.has_egos = self.members.egos > 0
+        self.n_pairs = self.n * (self.n - 1) // 2
+        self.density = max(net.n_edges, 1) / max(net.n_dyads - net.n_unobserved, 1)
+        self.is_weighted = self.is_counted or bool(self.members.others.any())
+        unseen = self.marked.ties == (FORWARD | BACKWARD * net.directed) << HIDDEN
+        # The marked rows that add to the likelihood.
+        self.tied = self.marked.take(~unseen) if unseen.any() else self.marked
+
+    def is_marked(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        keys = _key(i, j, self.rows)
+        # Few pairs are marked, and a table lookup rules out most of the rest without a search.
+        found = self._filter[self._hash(keys)]
+        maybe = keys[found]
+        places = np.minimum(np.searchsorted(self._keys, maybe), len(self._keys) - 1)
+        found[found] = self._keys[places] == maybe
+        return found
+
+    def some_pairs(self, rng: np.random.Generator, size: int) -> np.ndarray:
+        """Two rows of nodes, spread about as the observed pairs are."""
+        if not self.is_weighted:
+            i, j = rng.integers(self.n, size=(2, size))
+        else:
+            egos, others = (np.asarray(people, float) for people in self.members)
+            i, j = (rng.choice(self.n, size, p=p / p.sum()) for p in (egos, egos + others))
+        j = j + self.rows - self.n
+        return np.stack([i, j])[:, i != j]
+
+    def some_ties(self, size: int) -> np.ndarray:
+        """Two rows of nodes, spread as the ties are."""
+        i, j, weight, ties = self.tied
+        ends = np.cumsum(weight * (ties & (FORWARD | BACKWARD) > 0))
+        total = ends[-1] if len(ends) else 0
+        rows = np.searchsorted(ends, np.arange(0.5, total, 1 + total // size))
+        return np.stack([i[rows], j[rows]])
+
+    @cached_property
+    def _keys(self) -> np.ndarray:
+        return _key(self.marked.i, self.marked.j, self.rows)
+
+    @cached_property
+    def _bits(self) -> int:
+        return (16 * self.marked.size + 16).bit_length()
+
+    def _hash(self, keys: np.ndarray) -> np.ndarray:
+        mixed = keys.view(np.uint64) * np.uint64(0x9E3779B97F4A7C15)
+        return (mixed >> np.uint64(64 - self._bits)).view(np.int64)
+
+    @cached_property
+    def _filter(self) -> np.ndarray:
+        table = np.zeros(1 << self._bits, bool)
+        table[self._hash(self._keys)] = True
+        return table
+
+
+def _key(i: np.ndarray, j: np.ndarray, n: int) -> np.ndarray:
+    return np.minimum(i, j).astype(np.int64) * n + np.maximum(i, j)
+
+
+def _single_pairs(net: Network) -> Pairs:
+    if not net.directed and not len(net.missing):
+        return Pairs.of(net.edge_index[:, 0], net.edge_index[:, 1], 1, FORWARD)
+    source, target = np.concatenate([net.edge_index, net.missing]).T
+    bits = np.where(source < target, FORWARD, BACKWARD)
+    bits[net.n_edges :] <<= HIDDEN
+    keys, slot = np.unique(_key(source, target, net.n_nodes), return_inverse=True)
+    return Pairs.of(*np.divmod(keys, net.n_nodes), 1, np.bincount(slot, bits, len(keys)))
+
+
+def _counted_pairs(net: GroupedNetwork) -> Pairs:
+    n, rows = len(net.groups), 2 * len(net.groups)
+    source, target = np.concatenate([net.table.edge_index, np.tile(np.arange(n), (2, 1)).T]).T
+    counts = np.append(net.counts, np.zeros(n))
+    keys, slot = np.unique(_key(source, target + n * (source == target), rows), return_inverse=True)
+    i, j = np.divmod(keys, rows)
+    pairs = net.dyads_between(i, j % n) / np.where((j >= n) & net.directed, 2, 1)
+    forward = np.minimum(np.bincount(slot, counts * (source <= target)), pairs)
+    backward = np.bincount(slot, counts) - forward
+    # How ties pair up is unknown, and does not change the likelihood of independent dyads.
+    mutual = np.maximum(forward + backward - pairs, 0)
+    weights = [pairs - forward - backward + mutual, forward - mutual, backward - mutual, mutual]
+    found = Pairs.of(i.repeat(4), j.repeat(4), np.ravel(weights, "F"), np.tile(range(4), len(i)))
+    return found.take(found.weight > 0)
