@@ -10,7 +10,9 @@ from jaxnet.dyads.distances import distances_on
 from jaxnet.dyads.listed import Lists
 from jaxnet.dyads.model import probabilities
 from jaxnet.dyads.observed import Observed
-from jaxnet.dyads.sample import Sample, SampledSum
+from jaxnet.dyads.sample import Sample
+from jaxnet.dyads.sampled_sum import SampledSum
+from jaxnet.dyads.slope import sampled_slope
 from jaxnet.dyads.strata import Blocks
 from tests.naive import FUNCTIONS, Naive, euclidean, haversine, pairwise, people, town
 
@@ -115,6 +117,18 @@ def test_the_sample_is_unbiased_and_knows_its_error(problem):
     np.testing.assert_allclose(sampled, np.diag(products), rtol=0.2)
 
 
+def test_the_slope_drawn_on_the_device_is_unbiased_and_knows_its_error(problem):
+    net, model, theta, naive, gradient, _ = problem
+    lists, observed = Lists(model, 8000), Observed(net)
+    envelope = Envelope(model, theta / 2, net.egos, certain=False)
+    samples = [Sample(envelope, observed, 3000, 8, [k], 10**6) for k in range(40)]
+    slopes = [sampled_slope(sample, lists, theta, np.float32) for sample in samples]
+    errors = np.array([slope.total for slope in slopes]) - [naive.loglik(theta), *gradient]
+    errors /= np.sqrt(np.mean([np.diag(slope.cov) for slope in slopes], axis=0))
+    assert np.abs(errors.mean(axis=0)).max() < 4 / np.sqrt(40)
+    assert 0.8 < errors.std() < 1.2
+
+
 def test_a_sample_with_room_for_every_pair_is_exact(problem):
     net, model, theta, naive, *_ = problem
     envelope = Envelope(model, theta, net.egos, certain=False)
@@ -142,7 +156,7 @@ def test_blocks_hold_each_pair_once_within_their_bounds(sif):
     blocks, seen = Blocks.of(envelope, 1500, 0), np.zeros((150, 150))
     for layer, top, height, left, width, low, high in zip(*blocks[1:], strict=True):
         i, j = np.meshgrid(blocks.order[top : top + height], blocks.order[left : left + width])
-        held = envelope.layers[layer].holds(i, j)
+        held = envelope.partition.holds(layer, i, j)
         for ends in [(i[held], j[held]), (j[held], i[held])][: 1 if top == left else 2]:
             seen[ends] += 1
             assert (low * (1 - 1e-9) <= p[ends]).all()

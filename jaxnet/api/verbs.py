@@ -2,12 +2,13 @@
 
 from typing import Any
 
-import jax
 import numpy as np
 import pandas as pd
 
 from jaxnet import progress as progress_module
+from jaxnet.api.running import running
 from jaxnet.errors import ConvergenceError, DegeneracyError, InputError, ModelError, alternatives
+from jaxnet.io.files import FilePath
 from jaxnet.network.grouped import Data, GroupedNetwork
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import checked_count, checked_seed
@@ -26,11 +27,13 @@ def fit(
     device: Any = None,
     dtype: Any = None,
     progress: bool | None = None,
+    checkpoint: FilePath | None = None,
 ) -> Fit:
     """Fit `model` to `net`: maximum likelihood, or the posterior mode under `prior`.
 
     Without a `seed`, one is drawn and kept as `fit.seed`. `optimizer` is any of optax's. `device`
-    is "cpu", "gpu" or a JAX device. `progress` shows by default on a terminal.
+    is one JAX device, or "cpu" or "gpu" for all of that kind. `progress` shows by default on a
+    terminal. A fit that is stopped resumes from the folder `checkpoint` when it is run again.
 
     Raises `ConvergenceError`, with the partial fit, rather than return one that did not converge.
     """
@@ -40,7 +43,10 @@ def fit(
     if method not in model.methods:
         raise ModelError(f"Unknown method {method!r}. {alternatives(method, model.methods)}")
     options = Options(method, checked_seed(seed), prior, optimizer, _float_type(dtype))
-    with jax.default_device(_device(device)), progress_module.showing(progress):
+    with (
+        running([model], networks, options, seed is not None, device, checkpoint) as options,
+        progress_module.showing(progress),
+    ):
         result = model.estimate(networks, options)
     if not result.converged:
         error = DegeneracyError if result.degenerate else ConvergenceError
@@ -95,17 +101,3 @@ def _float_type(dtype: Any) -> np.dtype | None:
     if dtype is not None:
         raise ModelError(f"dtype is 'float32' or 'float64', not {dtype!r}.")
     return None
-
-
-def _device(device: Any) -> Any:
-    if device is None:
-        return jax.config.jax_default_device  # type: ignore[attr-defined]
-    if isinstance(device, jax.Device):
-        return device
-    try:
-        return jax.local_devices(backend=str(device))[0]
-    except RuntimeError:
-        raise InputError(
-            f"JAX has no {device!r} device here, only {jax.default_backend()!r}. "
-            "For an NVIDIA GPU, install jaxnet with its cuda extra."
-        ) from None

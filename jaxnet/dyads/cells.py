@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -32,7 +33,7 @@ class Tree:
         from scipy.spatial import cKDTree
 
         points = np.stack([*columns, np.zeros(n)], axis=1)
-        leaf = _LEAF * (1 + n // 1_000_000)
+        leaf = _LEAF * (1 + n // 250_000)
         tree = cKDTree(points, leafsize=leaf, balanced_tree=False)
         cells, rows = [tree.tree], []
         for cell in cells:
@@ -44,38 +45,40 @@ class Tree:
 
     def ranges(self, values: np.ndarray) -> Interval:
         """The least and greatest of `values` in each cell."""
-        ordered = np.append(values[self.order], values[0])
-        # Going backwards leaves reduceat nothing to do between one cell and the next.
-        by_start = np.argsort(-self.start, kind="stable")
-        limits = np.stack([self.start[by_start], self.stop[by_start]], axis=1).ravel()
-        found = np.empty((2, len(by_start)), ordered.dtype)
-        found[:, by_start] = [f.reduceat(ordered, limits)[::2] for f in (np.minimum, np.maximum)]
-        return found[0], found[1]
+        ordered, (leaves, *levels) = values[self.order], self._upwards
+        low, high = np.empty((2, len(self.start)), ordered.dtype)
+        for found, extreme in ((low, np.minimum), (high, np.maximum)):
+            found[leaves] = extreme.reduceat(ordered, self.start[leaves])
+            for cells in levels:
+                found[cells] = extreme(found[self.child[cells]], found[self.child[cells] + 1])
+        return low, high
+
+    @cached_property
+    def _upwards(self) -> list[np.ndarray]:
+        """The leaves in order, and then the other cells, a level at a time from the deepest."""
+        levels, cells = [], np.zeros(1, int)
+        while (cells := cells[self.child[cells] >= 0]).size:
+            levels.append(cells)
+            cells = (self.child[cells, None] + [0, 1]).ravel()
+        leaves = np.flatnonzero(self.child < 0)
+        return [leaves[np.argsort(self.start[leaves])], *levels[::-1]]
 
 
 @dataclass(frozen=True)
 class Layer:
-    """The pairs that match on `same`, if it is given, and on none of `different`.
+    """The pairs that match on one column of codes, if it is given, and on none of the earlier.
 
     Pairs that share one of many levels are rare and far likelier to be tied. Giving them a tree of
     their own lets all other pairs share one tree that ignores the levels.
     """
 
     tree: Tree
-    same: np.ndarray | None
-    different: list[np.ndarray]
     places: list[Interval]
     traits: list[list[Interval | None]]
     same_range: Interval | None
     different_ranges: list[Interval]
     unseen_range: Interval | None
     width: np.ndarray  # How coarse each cell is; -1 in a leaf.
-
-    def holds(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
-        held = i != j
-        for codes in self.different:
-            held &= ~_matched(codes, i, j)
-        return held if self.same is None else held & _matched(self.same, i, j)
 
     def may_hold(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """False for the pairs of cells that certainly hold none of this layer's pairs."""
@@ -90,6 +93,24 @@ class Layer:
         if self.unseen_range is not None:
             mostly = ~_any_match(self.unseen_range, a, b)
         return mostly if self.same_range is None else mostly & _all_match(self.same_range, a, b)
+
+
+class Partition(NamedTuple):
+    """Layer k holds the pairs that first match on `matches[k]`, and the last layer all others.
+
+    None holds those that match on `unseen`.
+    """
+
+    matches: list[Array]
+    unseen: list[Array]
+
+    def holds(self, layer: Array, i: Array, j: Array) -> Array:
+        held = i != j
+        for codes in self.unseen:
+            held &= ~_matched(codes, i, j)
+        for k, codes in enumerate(self.matches):
+            held &= (layer < k) | (_matched(codes, i, j) == (layer == k))
+        return held
 
 
 def _all_match(codes: Interval, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -117,6 +138,7 @@ class Envelope:
         self, model: DyadModel, theta: np.ndarray, has_egos: np.ndarray, certain: bool
     ) -> None:
         self.model, self.n, self.certain = model, len(has_egos), certain
+        self.theta = theta
         # As codes on which the pairs to leave out match.
         self.unseen = [] if has_egos.all() else [-has_egos.astype(np.int8)]
         coefs, self.own = model.split(theta)
@@ -129,7 +151,12 @@ class Envelope:
         for kernel, _ in (term for terms in self.terms for term in terms):
             if isinstance(kernel, Match) and not _among(kernel.values, matches):
                 matches.append(kernel.values)
-        self.layers = [self._layer(same, matches[:k]) for k, same in enumerate([*matches, None])]
+        self.partition = Partition(matches, self.unseen)
+        self.layers = list(
+            runtime.in_parallel(
+                lambda k: self._layer([*matches, None][k], matches[:k]), range(len(matches) + 1)
+            )
+        )
 
     def _layer(self, same: np.ndarray | None, different: list[np.ndarray]) -> Layer:
         n = self.n
@@ -157,8 +184,6 @@ class Envelope:
         widths = [np.subtract(*tree.ranges(column)[::-1]) for column in columns]
         return Layer(
             tree,
-            same,
-            different + self.unseen,
             [tree.ranges(axis) for axis in places],
             ranges,
             None if same is None else tree.ranges(same),

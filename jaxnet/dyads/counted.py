@@ -22,7 +22,7 @@ def group_pair_squares(
     # A pair has at most four rows, so this many pairs fit in one block.
     for start in range(0, len(limits) - 1, lists.size // 4):
         own = limits[start : start + lists.size // 4 + 1]
-        scores = lists.block(theta, marked.take(slice(own[0], own[-1])))[1].dense(len(theta))
+        scores = lists.scores(theta, marked.take(slice(own[0], own[-1]))).dense(len(theta))
         by_pair = np.add.reduceat(scores[: own[-1] - own[0]], own[:-1] - own[0])
         total += by_pair.T @ by_pair
     envelope = Envelope(model, theta, observed.has_egos, certain=False)

@@ -42,11 +42,11 @@ class Rows(NamedTuple):
         return Rows(self.columns, self.values * factor, scattered)
 
     def dense(self, width: int) -> np.ndarray:
-        """For a list of pairs, on the host."""
+        """Of a list of pairs, in NumPy arrays."""
         matrix = np.zeros((self.values.shape[1], width))
-        matrix[:, np.asarray(self.columns)] = np.asarray(self.values).T
+        matrix[:, self.columns] = self.values.T
         for column, value in self.scattered:
-            matrix[np.arange(len(matrix)), np.asarray(column)] += np.asarray(value)
+            matrix[np.arange(len(matrix)), column] += value
         return matrix
 
     def total(self, width: int) -> jax.Array:

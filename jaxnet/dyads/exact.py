@@ -1,6 +1,5 @@
 """The exact log-likelihood: every pair as if untied, and then a correction for the marked ones."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -8,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxnet.dyads import runtime
+from jaxnet.dyads import devices, runtime
 from jaxnet.dyads.derivatives import Moments, Rows, add, derivatives
 from jaxnet.dyads.groups import Groups
 from jaxnet.dyads.listed import Lists
@@ -16,12 +15,15 @@ from jaxnet.dyads.model import DyadModel, on_device
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.pairs import Pairs
 from jaxnet.dyads.tiles import Tiling, compensated_sum, tile_value
+from jaxnet.io.journal import remembered
 from jaxnet.progress import report
 from jaxnet.terms.kernels import Array
 
 # Up to this many pairs of groups, listing them is quicker than compiling the tiles.
 MOST_LISTED = 2_000_000
 _TILES_A_JOB = 128
+
+Span = tuple[int, int]  # From one tile up to another.
 
 
 class ExactSum:
@@ -55,19 +57,19 @@ class ExactSum:
         total = self.lists.moments(theta, self.listed)
         if self.tiled:
             side = runtime.sizes().derivative_tile
-            moments, scores = self._over_tiles(_tile_moments, theta, side)
+            moments, scores = self._over_tiles(_tile_moments, theta, side, (total, 0))
             total, self._tile_scores = add(total, moments), (theta, scores)
         return total
 
     def value(self, theta: np.ndarray) -> float:
-        tiles = self._over_tiles(_tile_values, theta, runtime.sizes().tile) if self.tiled else 0
+        tiles = self._over_tiles(_tile_values, theta, runtime.sizes().tile, 0) if self.tiled else 0
         return float(self.lists.moments(theta, self.listed).value + tiles)
 
     def value_and_gradient(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
         listed = self.lists.moments(theta, self.listed)[:2]
         if not self.tiled:
             return listed
-        return add(listed, self._over_tiles(_tile_gradients, theta, runtime.sizes().tile))
+        return add(listed, self._over_tiles(_tile_gradients, theta, runtime.sizes().tile, listed))
 
     def node_products(self, theta: np.ndarray) -> np.ndarray:
         """Σ g gᵀ over nodes, where g sums the scores of a node's pairs."""
@@ -82,38 +84,37 @@ class ExactSum:
         scores = self.groups.spread(untied) + marked[: self.observed.n]
         return scores.T @ scores
 
-    def _over_tiles(self, kernel: Callable[..., Any], theta: np.ndarray, side: int) -> Any:
-        tiling = Tiling.of(self.groups.first, self.groups.people, side)
-        with jax.enable_x64():
-            fixed = *on_device(self.model, theta, self.dtype), runtime.cast(tiling, self.dtype)
+    def _over_tiles(self, kernel: runtime.Compiled, theta: np.ndarray, side: int, like: Any) -> Any:
+        def total() -> Any:
+            tiling = Tiling.of(self.groups.first, self.groups.people, side)
+            with jax.enable_x64():
+                fixed = *on_device(self.model, theta, self.dtype), runtime.cast(tiling, self.dtype)
+            # A job returns a row for each node, so it must do far more work than that.
+            step = max(_TILES_A_JOB, int(tiling.strips))
+            spans = [(k, min(k + step, tiling.n_tiles)) for k in range(0, tiling.n_tiles, step)]
+            found = jax.tree.map(lambda _: np.float64(0), like)
+            for done, (part,) in enumerate(devices.mapped(kernel, fixed, lambda s: [s], spans), 1):
+                report("Summing over every dyad", done / len(spans))
+                found = add(found, part)
+            return found
 
-        def job(start: int) -> Any:
-            result = kernel(*fixed, start, min(start + step, tiling.n_tiles))
-            return jax.tree.map(lambda values: np.asarray(values, float), result)
-
-        # A job returns a row for each node, so it must do far more work than that.
-        step = max(_TILES_A_JOB, int(tiling.strips))
-        starts, total = range(0, tiling.n_tiles, step), None
-        for done, part in enumerate(runtime.in_parallel(job, starts), 1):
-            report("Summing over every dyad", done / len(starts))
-            total = part if total is None else add(total, part)
-        return total
-
-
-@runtime.compiled
-def _tile_values(model: DyadModel, theta: Array, tiling: Tiling, start: int, stop: int) -> Array:
-    return compensated_sum(lambda k: tile_value(model, theta, tiling, k), start, stop)
+        return remembered((kernel.function.__name__, theta, str(self.dtype), side), total, like)
 
 
 @runtime.compiled
-def _tile_gradients(model: DyadModel, theta: Array, tiling: Tiling, start: int, stop: int) -> Any:
+def _tile_values(model: DyadModel, theta: Array, tiling: Tiling, span: Span) -> Array:
+    return compensated_sum(lambda k: tile_value(model, theta, tiling, k), *span)
+
+
+@runtime.compiled
+def _tile_gradients(model: DyadModel, theta: Array, tiling: Tiling, span: Span) -> Any:
     differentiated = jax.value_and_grad(tile_value, argnums=1)
-    return compensated_sum(lambda k: differentiated(model, theta, tiling, k), start, stop)
+    return compensated_sum(lambda k: differentiated(model, theta, tiling, k), *span)
 
 
 @runtime.compiled
 def _tile_moments(
-    model: DyadModel, theta: Array, tiling: Tiling, start: int, stop: int
+    model: DyadModel, theta: Array, tiling: Tiling, span: Span
 ) -> tuple[Moments, Array]:
     def step(k: Array, carry: tuple[Moments, Array]) -> tuple[Moments, Array]:
         row, column, pairs = tiling.tile(k)
@@ -123,7 +124,7 @@ def _tile_moments(
 
     width = len(theta)
     zeros = Moments(*(jnp.zeros(shape, float) for shape in [(), width, (width,) * 2, (width,) * 2]))
-    return jax.lax.fori_loop(start, stop, step, (zeros, jnp.zeros((*tiling.nodes.shape, width))))
+    return jax.lax.fori_loop(*span, step, (zeros, jnp.zeros((*tiling.nodes.shape, width))))
 
 
 def _margin(scores: Rows, axis: int, width: int) -> Array:

@@ -1,17 +1,21 @@
 """Sum a model over explicit lists of pairs, in float64."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import jax
 import numpy as np
 
-from jaxnet.dyads import runtime
+from jaxnet.dyads import devices, runtime
 from jaxnet.dyads.derivatives import Moments, Rows, add, derivatives
 from jaxnet.dyads.model import DyadModel
 from jaxnet.dyads.pairs import Pairs
 
 _kernel = runtime.compiled(derivatives)
+
+
+def _moments_only(result: tuple[Moments, Rows]) -> Moments:
+    return result[0]
 
 
 def zero_moments(width: int) -> Moments:
@@ -26,29 +30,38 @@ class Lists:
         with jax.enable_x64():
             self.model = runtime.cast(model, np.float64)
 
-    def block(self, theta: np.ndarray, pairs: Pairs) -> tuple[Moments, Rows]:
-        """One list's moments and scores. Call it with float64 enabled."""
-        moments, scores = _kernel(self.model, theta, pairs.padded(self.size))
-        return Moments(*map(np.asarray, moments)), scores
+    def scores(self, theta: np.ndarray, pairs: Pairs) -> Rows:
+        """One list's weighted scores. Call it with float64 enabled."""
+        return devices.fetch(_kernel(self.model, theta, pairs.padded(self.size))[1])
 
     def moments(self, theta: np.ndarray, pairs: Pairs) -> Moments:
         total = zero_moments(len(theta))
-        for part in runtime.in_parallel(lambda c: self.block(theta, c)[0], pairs.chunks(self.size)):
+        for (part,) in self.each(theta, lambda chunk: [chunk], list(pairs.chunks(self.size))):
             total = add(total, part)
         return total
+
+    def each(
+        self, theta: np.ndarray, lists_of: Callable[[Any], Iterable[Pairs]], jobs: Sequence[Any]
+    ) -> Iterator[list[Moments]]:
+        """For each job, the moments of each of its lists, from all devices."""
+
+        def blocks(job: Any) -> Iterator[Pairs]:
+            return (pairs.padded(self.size) for pairs in lists_of(job))
+
+        return devices.mapped(_kernel, (self.model, theta), blocks, jobs, _moments_only)
 
     def node_scores(self, theta: np.ndarray, pairs: Pairs, n: int) -> np.ndarray:
         """For each node, the sum of the scores of its pairs."""
         totals = np.zeros((len(theta), n))
         chunks = pairs.chunks(self.size)
-        credit(totals, runtime.in_parallel(lambda c: (c, self.block(theta, c)[1]), chunks))
+        credit(totals, runtime.in_parallel(lambda c: (c, self.scores(theta, c)), chunks))
         return totals.T
 
 
 def credit(totals: np.ndarray, scored: Iterable[tuple[Pairs, Any]]) -> None:
     """Add each pair's score to both its nodes' columns of `totals`."""
     for pairs, scores in scored:
-        columns, values, scattered = jax.tree.map(np.asarray, scores)
+        columns, values, scattered = scores
         for end in (pairs.i, pairs.j):
             for column, value in zip(columns, values, strict=True):
                 np.add.at(totals[column], end, value[: len(end)])

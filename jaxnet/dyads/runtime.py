@@ -40,24 +40,28 @@ def sizes() -> Sizes:
     return _CPU if on_cpu() else _ACCELERATOR
 
 
-def compiled(function: Callable[..., Result], *static: str) -> Callable[..., Result]:
+class Compiled:
     """`jax.jit` for a function that is only ever called from outside any JAX transformation."""
-    # XLA stops at 256-bit vectors unless asked; processors without wider ones ignore the request.
-    options = {"xla_cpu_prefer_vector_width": 512}
-    narrow = jax.jit(function, static_argnames=static)
-    wide = jax.jit(function, static_argnames=static, compiler_options=options)
-    chosen: dict[Any, Callable[..., Result]] = {}
-    lock = threading.Lock()
 
-    def call(*args: Any) -> Result:
+    def __init__(self, function: Callable[..., Any], *static: str) -> None:
+        # XLA stops at 256-bit vectors unless asked; processors without wider ones ignore that.
+        options = {"xla_cpu_prefer_vector_width": 512}
+        self.function = function
+        self._narrow = jax.jit(function, static_argnames=static)
+        self._wide = jax.jit(function, static_argnames=static, compiler_options=options)
+        self._is_narrow: dict[Any, bool] = {}
+        self._lock = threading.Lock()
+
+    def __call__(self, *args: Any) -> Any:
         program = jax.tree.structure(args)
-        with lock:
-            if program not in chosen:
+        with self._lock:
+            if program not in self._is_narrow:
                 # With jax 0.10.2, a 512-bit arctangent returns wrong numbers.
-                chosen[program] = narrow if _has_arctan(narrow.trace(*args).jaxpr) else wide
-        return chosen[program](*args)
+                self._is_narrow[program] = _has_arctan(self._narrow.trace(*args).jaxpr)
+        return (self._narrow if self._is_narrow[program] else self._wide)(*args)
 
-    return call
+
+compiled = Compiled
 
 
 def _has_arctan(item: Any) -> bool:

@@ -84,7 +84,7 @@ def _networks(
         )
         down, across = np.divmod(np.where(in_turn, run.number, rng.integers(area)), width)
         i, j = blocks.order[top + down], blocks.order[left + across]
-        held = blocks.held(envelope, run, i, j)
+        held = envelope.partition.holds(run.each(blocks.layer[run.strata]), i, j)
         if not net.directed:
             held &= (top != left) | (i < j)
         log_p = np.asarray(log_prob_kernel(*fixed, (padded(i, size), padded(j, size))))[: len(i)]

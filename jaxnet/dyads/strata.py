@@ -141,12 +141,3 @@ class Blocks(NamedTuple):
     @property
     def area(self) -> np.ndarray:
         return self.height * self.width
-
-    def held(self, envelope: Envelope, draws: Draws, i: np.ndarray, j: np.ndarray) -> np.ndarray:
-        """Whether each drawn pair belongs to the layer that it was drawn for."""
-        layer = self.layer[draws.strata]
-        present = range(layer.min(), layer.max() + 1)
-        if len(present) == 1:
-            return envelope.layers[layer[0]].holds(i, j)
-        layer = draws.each(layer)
-        return np.any([(layer == k) & envelope.layers[k].holds(i, j) for k in present], axis=0)

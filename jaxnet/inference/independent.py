@@ -12,7 +12,8 @@ from jaxnet.dyads.exact import ExactSum
 from jaxnet.dyads.listed import Lists
 from jaxnet.dyads.model import DyadModel
 from jaxnet.dyads.observed import Observed
-from jaxnet.dyads.sample import SampledSum
+from jaxnet.dyads.sampled_sum import SampledSum
+from jaxnet.dyads.slope import Slope
 from jaxnet.errors import InputError, ModelError
 from jaxnet.inference import uncertainty
 from jaxnet.inference.ladder import Ladder, require_finite
@@ -27,6 +28,8 @@ TARGET_ERROR = 0.1  # Monte Carlo error, in standard errors.
 _START_ERROR = 0.35  # Enough where an exact pass comes next.
 _MOST_DRAWS_A_TIE = 2_000
 _MOST_PASSES = 300
+# With fewer, a large sample on the device does not repay its compilation.
+_MANY_TIES = 50_000
 # In multiples of the device's quick number of pairs: the most that one exact pass is worth, and
 # the most that method="exact" takes on.
 _AFFORDABLE = 200
@@ -137,19 +140,27 @@ def _by_sample(ladder: Ladder, method: str, to_coef: np.ndarray, dtype: Any) -> 
         error, is_sharp = _relative_error(total, ladder.peaks[0], to_coef), _is_sharp(ladder)
         anchor = method == "auto" and is_sharp and _cost(exact) <= _AFFORDABLE
         aim = _START_ERROR if anchor or method == "exact" else 0.9 * TARGET_ERROR
+        if by_slope := is_sharp and not anchor and method != "exact" and ties >= _MANY_TIES:
+            aim = 1.0
         # A weak direction rests on a few dyads, which a small sample can miss without a sign.
         least = 4 * ties if is_sharp else min(32 * ties, 2**23)
         if ladder.thinning == 1 and size >= least and (error <= aim or size >= most):
             if method == "exact":
                 return None
-            peaks = _anchored(total, ladder, dtype) if anchor else ladder.peaks
+            peaks, theta = ladder.peaks, ladder.peaks[0].theta
+            if anchor:
+                exact.dtype = dtype or np.float32
+                peaks = _anchored(total, ladder, Slope.exact(*exact.value_and_gradient(theta)))
+            elif by_slope and error > TARGET_ERROR:
+                peaks = _anchored(total, ladder, _slope(total, ladder, error, to_coef, dtype))
             top = _highest(total, peaks, ladder.prior, 1e-2, _MOST_PASSES)
             error = _relative_error(total, top.point, to_coef)
-            if error <= TARGET_ERROR or size >= most or not top.converged:
+            if error <= TARGET_ERROR or total.draws >= most or size >= most or not top.converged:
                 return top
         # Strata get finer as the sample grows, so its error falls faster than a random sample's.
         needed = 1.2 * (error / aim) ** 1.8 * total.sample.size
         leap = 64 if ladder.thinning == 1 and is_sharp and not anchor else 16
+        leap *= 2 if least <= 32 * size < 2 * least else 1
         size = min(max(needed, 1.5 * size, least, 4 * ties), leap * size, most)
         if size > worthwhile:
             return None
@@ -161,20 +172,39 @@ def _is_sharp(ladder: Ladder) -> bool:
     return len(ladder.peaks) == 1 and curvatures[0] > max(2e-5 * curvatures[-1], 2)
 
 
-def _anchored(total: SampledSum, ladder: Ladder, dtype: Any) -> list[Point]:
-    """One exact gradient leaves the sample only the small way from there to the peak."""
+def _slope(
+    total: SampledSum, ladder: Ladder, error: float, to_coef: np.ndarray, dtype: Any
+) -> Slope:
+    """At the peak, from enough draws to reach the target. `total` has the relative `error`."""
+    point, most = ladder.peaks[0], _MOST_DRAWS_A_TIE * total.sample.tied.size
+    draws, slope = total.sample.size, None
+    while error > 0.97 * TARGET_ERROR and draws < most:
+        wanted = min(draws * (error / (0.9 * TARGET_ERROR)) ** 2, 1.1 * most)
+        more = ladder.slope(
+            total.sample, point.theta, wanted - draws * bool(slope), dtype or np.float32
+        )
+        slope = slope.pooled(more) if slope else more
+        draws, error = slope.draws, _in_standard_errors(slope.cov[1:, 1:], point, to_coef)
+    return slope or ladder.slope(total.sample, point.theta, draws, dtype or np.float32)
+
+
+def _anchored(total: SampledSum, ladder: Ladder, slope: Slope) -> list[Point]:
+    """One good gradient leaves the sample only the small way from there to the peak."""
     theta = ladder.peaks[0].theta
-    ladder.exact.dtype = dtype or np.float32
-    total.anchor(theta, *ladder.exact.value_and_gradient(theta))
+    total.anchor(theta, slope)
     start = evaluate(total, theta, ladder.prior)
     return [evaluate(total, theta + start.step(1), ladder.prior)]
 
 
 def _relative_error(total: SampledSum, point: Point, to_coef: np.ndarray) -> float:
-    """The largest Monte Carlo error of a coefficient, in standard errors."""
+    return _in_standard_errors(total.errors(point.theta)[1], point, to_coef)
+
+
+def _in_standard_errors(gradient_cov: np.ndarray, point: Point, to_coef: np.ndarray) -> float:
+    """The largest Monte Carlo error of a coefficient."""
     inverse, flat = uncertainty.split_axes(point)
     effect = to_coef[~uncertainty.undetermined(flat, to_coef)]
-    noise = np.sum(effect @ inverse @ total.errors(point.theta)[1] @ inverse * effect, axis=1)
+    noise = np.sum(effect @ inverse @ gradient_cov @ inverse * effect, axis=1)
     return float(np.sqrt(np.max(noise / np.sum(effect @ inverse * effect, axis=1), initial=0)))
 
 
@@ -218,8 +248,10 @@ def _estimate_at(top: _Top, exact: ExactSum, centre: np.ndarray, to_coef: np.nda
     robust = uncertainty.robust_covariance(point, inverse, total.node_products(point.theta))
     loglik_error, noise, draws = 0.0, np.zeros_like(inverse), 0
     if isinstance(total, SampledSum):
-        (loglik_error, noise), draws = total.errors(point.theta), total.sample.size
-        loglik_error *= not (total.is_anchored and loglik_error < 0.05)  # As small as rounding.
+        (loglik_error, noise), draws = total.errors(point.theta), total.draws
+        loglik_error *= not (
+            total.slope is not None and loglik_error < 0.05
+        )  # As small as rounding.
     cov, robust, noise = (
         to_coef @ m @ to_coef.T for m in (inverse, robust, inverse @ noise @ inverse)
     )

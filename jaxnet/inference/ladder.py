@@ -16,7 +16,9 @@ from jaxnet.dyads.derivatives import Moments
 from jaxnet.dyads.exact import ExactSum
 from jaxnet.dyads.listed import Lists
 from jaxnet.dyads.pairs import Pairs
-from jaxnet.dyads.sample import Sample, SampledSum
+from jaxnet.dyads.sample import Sample
+from jaxnet.dyads.sampled_sum import SampledSum
+from jaxnet.dyads.slope import Slope, sampled_slope
 from jaxnet.errors import ModelError
 from jaxnet.inference.newton import Point, Surface, climb, evaluate
 from jaxnet.inference.priors import Penalty
@@ -66,6 +68,14 @@ class Ladder:
         total = SampledSum(sample, self.exact.lists)
         self._climb(total, self.next_starts())
         return total
+
+    def slope(self, like: Sample, theta: np.ndarray, size: float, dtype: Any) -> Slope:
+        """From a new sample of about `size` pairs, on the trees of `like`."""
+        self._samples += 1
+        seed, observed = (self.seed, self._samples), like.observed
+        each = int(size / _REPLICATES)
+        sample = Sample(like.envelope, observed, each, _REPLICATES, seed, observed.tied.size)
+        return sampled_slope(sample, self.exact.lists, theta, dtype)
 
     def next_starts(self) -> list[np.ndarray]:
         return [peak.theta + peak.step(0.1) for peak in self.peaks]

@@ -75,7 +75,7 @@ class BoundLatent:
         intercept, positions = first_values(setup, setup.dim, 30, np.random.default_rng(0))
         start = {name: np.zeros(shape) for name, shape in setup.shapes.items()}
         start["coef"][0], start["positions"] = intercept, positions
-        graph = likelihood.Graph.of(net, LatentDyads.at(logit, net.directed, start, np)[0])
+        graph = likelihood.Graph.of(Observed(net), LatentDyads.at(logit, net.directed, start, np)[0])
         matrices = setup.to_coef, np.linalg.inv(setup.to_coef)
         return cls(logit, graph, start, *matrices, tuple(setup.names), net.directed)
 

@@ -4,7 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxnet.dyads import devices
 from jaxnet.errors import InputError
+from jaxnet.io import journal
 from jaxnet.models.ergm import store
 from jaxnet.models.ergm.chains import drivers
 from jaxnet.models.ergm.chains.moves import Moves
@@ -42,7 +44,7 @@ class Chains:
         longest = store.longest_row(net.edge_index, net.n_nodes, net.directed)
         self.driver = drivers.choose(driver, net.n_nodes, net.n_edges, longest)
         self.n_chains = self.driver.n_chains
-        self.moves = on_device(moves, self.driver.device)
+        self.moves = self.driver.share(on_device(moves, self.driver.device))
         self.net, self.seed, self.most_ties = net, seed, most_ties
         self.proposals = 0
         layout = store.layout_for(net.n_nodes, net.directed, self.driver.headroom * (longest + 2))
@@ -60,7 +62,7 @@ class Chains:
             request = drivers.Request(
                 self.moves, layout, etas, n_draws, interval, self.most_ties, seed
             )
-            states, gains, full = self.driver.run(states, request)
+            states, gains, full = self._run(states, request)
             gains = before[:, None] + np.cumsum(gains, axis=1)
             most = gains[np.argmax(gains[:, -1, 0]), -1]
             if self.net.n_edges + most[0] > self.most_ties:
@@ -72,6 +74,19 @@ class Chains:
         self.position = Position(layout, states, gains[:, -1])
         self.proposals += self.n_chains * n_draws * self.driver.steps(interval)
         return gains
+
+    def _run(self, states: Any, request: drivers.Request) -> tuple[Any, np.ndarray, bool]:
+        if not journal.is_kept():
+            return self.driver.run(states, request)
+
+        def step() -> tuple[State, np.ndarray, bool]:
+            moved, gains, full = self.driver.run(states, request)
+            return self.driver.fetch(moved), gains, full
+
+        before, seed = self.driver.fetch(states), request.seed.generate_state(4)
+        inputs = type(self.driver).__name__, before, devices.fetch(self.moves), request[2:6], seed
+        moved, gains, full = journal.remembered(inputs, step, (before, 0, 0))
+        return self.driver.place(moved), gains, bool(full)
 
     def ties(self) -> list[np.ndarray]:
         """Each chain's ties, as (m, 2) positions."""

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxnet.dyads import devices
 from jaxnet.models.ergm.chains import many, serial
 from jaxnet.models.ergm.chains.moves import Moves
 from jaxnet.models.ergm.chains.serial import State
@@ -67,33 +68,41 @@ class Driver(ABC):
     def run(self, states: Any, request: Request) -> tuple[Any, np.ndarray, bool]:
         """New states, the (chain, draw, column) gains, and whether a row ran out of room."""
 
+    def share(self, moves: Moves) -> Moves:
+        """`moves`, where every chain can read it."""
+        return moves
+
     def steps(self, interval: int) -> int:
         """The number of proposals that an interval is rounded up to."""
         return interval
 
 
 class Serial(Driver):
-    """A chain on each core."""
+    """A chain on each core of each process."""
 
     headroom = 4
 
     def __init__(self) -> None:
         cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self.n_chains = min(max(cores or 2, 2), _MOST_SERIAL_CHAINS)
+        local = int(
+            devices.from_all(np.array([min(max(cores or 2, 2), _MOST_SERIAL_CHAINS)])).min()
+        )
+        number, count = devices.processes()
+        self.n_chains, self._own = local * count, slice(local * number, local * (number + 1))
         self.device = cpu_device()
-        self._threads = ThreadPoolExecutor(self.n_chains, "jaxnet-chain")
-        self._noise = [_aligned_words(_BLOCK, serial.WORDS) for _ in range(self.n_chains)]
+        self._threads = ThreadPoolExecutor(local, "jaxnet-chain")
+        self._noise = [_aligned_words(_BLOCK, serial.WORDS) for _ in range(local)]
 
     def place(self, states: State) -> list[State]:
-        return [State(*parts) for parts in zip(*states, strict=True)]
+        return [State(*parts) for parts in zip(*states, strict=True)][self._own]
 
     def fetch(self, states: list[State]) -> State:
-        return State(*(np.stack(parts) for parts in zip(*states, strict=True)))
+        return devices.from_all(State(*(np.stack(parts) for parts in zip(*states, strict=True))))
 
     def run(self, states: list[State], request: Request) -> tuple[Any, np.ndarray, bool]:
-        stop = Event()
-        gains = np.zeros((self.n_chains, request.n_draws, request.etas.shape[1]))
-        seeds = np.random.default_rng(request.seed).integers(2**63, size=self.n_chains)
+        stop, etas = Event(), request.etas[self._own]
+        gains = np.zeros((len(states), request.n_draws, request.etas.shape[1]))
+        seeds = np.random.default_rng(request.seed).integers(2**63, size=self.n_chains)[self._own]
 
         def chain(c: int) -> State:
             random, noise = np.random.SFC64(seeds[c]), self._noise[c]
@@ -105,7 +114,7 @@ class Serial(Driver):
                 state, gained = serial.run_in_place(
                     state,
                     *request[:2],
-                    request.etas[c],
+                    etas[c],
                     noise,
                     np.int32(count),
                     np.int32(steps),
@@ -117,10 +126,11 @@ class Serial(Driver):
             return state
 
         try:
-            states = list(self._threads.map(chain, range(self.n_chains)))
+            states = list(self._threads.map(chain, range(len(states))))
         finally:
             stop.set()  # On an interrupt, the threads end with their block.
-        return states, gains, any(bool(state.full) for state in states)
+        gains, full = devices.from_all((gains, np.array([state.full for state in states])))
+        return states, gains, bool(full.any())
 
 
 def _aligned_words(rows: int, columns: int) -> np.ndarray:
@@ -131,24 +141,32 @@ def _aligned_words(rows: int, columns: int) -> np.ndarray:
 
 
 class Many(Driver):
-    """Vectorised chains, each making many moves a round."""
+    """Vectorised chains, each making many moves a round, shared among the devices."""
 
     headroom = 2
 
     def __init__(self, device: Any, n_nodes: int, n_edges: int, longest: int) -> None:
-        self.device = device
+        self.device, self.mesh = device, devices.mesh()
         self.per_round = many.moves_per_round(n_nodes, n_edges)
         # A round holds the rows of every neighbour of every proposal.
         width = min(n_nodes, max(16, 4 * longest))
         fitting = 2**28 // (self.per_round * width * min(width, 64))
         most = 16 if device.platform == "cpu" else 256
         self.n_chains = int(min(most, 1 << max(fitting.bit_length() - 1, 2)))
+        # More devices share the same chains, and add chains only when each would have too few.
+        count = self.mesh.size if self.mesh else 1
+        self.n_chains = count * max(-(-self.n_chains // count), 2)
+
+    def share(self, moves: Moves) -> Moves:
+        return devices.put(moves, self.mesh, devices.WHOLE) if self.mesh else moves
 
     def place(self, states: State) -> State:
+        if self.mesh:
+            return devices.put(states, self.mesh, devices.SPLIT)
         return jax.device_put(states, self.device)
 
     def fetch(self, states: State) -> State:
-        return jax.device_get(states)
+        return devices.fetch(states)
 
     def steps(self, interval: int) -> int:
         return -(-interval // self.per_round) * self.per_round
@@ -167,11 +185,13 @@ class Many(Driver):
                     np.int32(steps),
                     room=_ROOM,
                     per_round=self.per_round,
+                    mesh=self.mesh,
                 )
-            gains[:, first : first + count] += np.asarray(gained)[:, :count]
-            if np.asarray(states.full).any() or np.asarray(states.ties).max() > request.most_ties:
+                gained, full, ties = devices.fetch((gained, states.full, states.ties))
+            gains[:, first : first + count] += gained[:, :count]
+            if full.any() or ties.max() > request.most_ties:
                 break
-        return states, gains, bool(np.asarray(states.full).any())
+        return states, gains, bool(full.any())
 
 
 def choose(driver: str, n_nodes: int, n_edges: int, longest: int) -> Driver:

@@ -14,6 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jaxnet.dyads.devices import SPLIT, WHOLE
 from jaxnet.models.ergm.chains.births import TICKETS, below
 from jaxnet.models.ergm.chains.moves import NOISE_WORDS, Moves
 from jaxnet.models.ergm.chains.serial import State
@@ -103,7 +104,7 @@ def run(
     return lax.fori_loop(np.int32(0), n_draws * rounds, step, (state, gains))
 
 
-@partial(jax.jit, static_argnames=("room", "per_round"))
+@partial(jax.jit, static_argnames=("room", "per_round", "mesh"))
 def run_chains(
     states: State,
     moves: Moves,
@@ -114,11 +115,17 @@ def run_chains(
     rounds: Any,
     room: int,
     per_round: int,
+    mesh: Any = None,
 ) -> tuple[State, Array]:
     """`run` for a leading axis of chains, each with its own parameters and key."""
 
-    def one(state: State, eta: Array, key: Array) -> tuple[State, Array]:
+    def one(state: State, eta: Array, key: Array, shared: Any) -> tuple[State, Array]:
+        moves, n_draws, rounds = shared
         return run(state, moves, layout, eta, key, n_draws, rounds, room, per_round)
 
-    key = jax.random.wrap_key_data(seed, impl="threefry2x32")
-    return jax.vmap(one)(states, etas, jax.random.split(key, len(etas)))
+    chains = jax.vmap(one, in_axes=(0, 0, 0, None))
+    if mesh is not None:
+        specs: Any = {"in_specs": (SPLIT, SPLIT, SPLIT, WHOLE), "out_specs": SPLIT}
+        chains = jax.shard_map(chains, mesh=mesh, check_vma=False, **specs)
+    keys = jax.random.split(jax.random.wrap_key_data(seed, impl="threefry2x32"), len(etas))
+    return chains(states, etas, keys, (moves, n_draws, rounds))
