@@ -331,7 +331,6 @@ NET = town(30)
         (lambda: jn.fit(jn.Spatial(NotALogarithm(jnp.ones(())), XY), NET), "logarithm"),
         (lambda: jn.fit(jn.Spatial(coords=XY, pb=[lambda a, b: 1] * 2), NET), "stands twice"),
         (lambda: jn.fit(PLAIN, NET.with_attributes(x=[""] + [1] * 29)), "no value for 1"),
-        (lambda: PLAIN.bind(NET.with_missing([(0, 1)])), "every dyad to be observed"),
         (lambda: jn.fit(PLAIN, people(9)), "no edges"),
         (lambda: jn.fit(PLAIN, with_ties(people(9), np.ones((9, 9)))), "Every dyad"),
         (lambda: jn.fit(PLAIN, NET.with_attributes(x=1, y=1)), "same distance apart"),

@@ -141,7 +141,7 @@ def _by_sample(ladder: Ladder, method: str, to_coef: np.ndarray, dtype: Any) -> 
         anchor = method == "auto" and is_sharp and _cost(exact) <= _AFFORDABLE
         aim = _START_ERROR if anchor or method == "exact" else 0.9 * TARGET_ERROR
         if by_slope := is_sharp and not anchor and method != "exact" and ties >= _MANY_TIES:
-            aim = 1.0
+            aim = 2.0
         # A weak direction rests on a few dyads, which a small sample can miss without a sign.
         least = 4 * ties if is_sharp else min(32 * ties, 2**23)
         if ladder.thinning == 1 and size >= least and (error <= aim or size >= most):
@@ -179,7 +179,7 @@ def _slope(
     point, most = ladder.peaks[0], _MOST_DRAWS_A_TIE * total.sample.tied.size
     draws, slope = total.sample.size, None
     while error > 0.97 * TARGET_ERROR and draws < most:
-        wanted = min(draws * (error / (0.9 * TARGET_ERROR)) ** 2, 1.1 * most)
+        wanted = min(draws * (error / (0.9 * TARGET_ERROR)) ** 1.85, 1.1 * most)
         more = ladder.slope(
             total.sample, point.theta, wanted - draws * bool(slope), dtype or np.float32
         )

@@ -115,9 +115,3 @@ def test_dyad_counts_do_not_overflow():
 def test_a_users_mistake_is_named(arguments, net, message):
     with pytest.raises(jn.JaxnetError, match=message):
         jn.fit(jn.ERGM(**arguments), net or oracle.network(4, [(0, 1), (1, 2)]))
-
-
-def test_a_model_that_cannot_use_unobserved_dyads_says_so():
-    net = oracle.random_network(10, 15, 0).with_missing([(0, 1)])
-    with pytest.raises(jn.ModelError, match="every dyad to be observed"):
-        jn.fit(jn.Spatial(coords=jn.Euclidean("x", "y")), net)

@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads import likelihood, runtime
+from jaxnet.dyads.observed import Observed
 from jaxnet.errors import InputError, ModelError, some
 from jaxnet.models.latent.dyads import LatentDyads
 from jaxnet.models.latent.parameters import Values
@@ -70,12 +71,12 @@ class BoundLatent:
     @classmethod
     def of(cls, setup: Setup) -> "BoundLatent":
         net, logit = setup.net, setup.logit()
-        if net.n_unobserved:
-            raise ModelError("bind needs every dyad to be observed. jn.fit does not.")
         intercept, positions = first_values(setup, setup.dim, 30, np.random.default_rng(0))
         start = {name: np.zeros(shape) for name, shape in setup.shapes.items()}
         start["coef"][0], start["positions"] = intercept, positions
-        graph = likelihood.Graph.of(Observed(net), LatentDyads.at(logit, net.directed, start, np)[0])
+        graph = likelihood.Graph.of(
+            Observed(net), LatentDyads.at(logit, net.directed, start, np)[0]
+        )
         matrices = setup.to_coef, np.linalg.inv(setup.to_coef)
         return cls(logit, graph, start, *matrices, tuple(setup.names), net.directed)
 
@@ -129,7 +130,7 @@ class BoundLatent:
             n = len(params["positions"])
             if key is not None or hasattr(adjacency, "tocsr") or np.shape(adjacency)[-2:] != (n, n):
                 raise InputError(f"adjacency= takes a dense {n} × {n} matrix, and no key.")
-            return likelihood.dense(model, theta, jnp.asarray(adjacency))
+            return likelihood.dense(model, theta, self.graph, jnp.asarray(adjacency))
         graph = runtime.cast(self.graph, theta.dtype)
         if key is None:
             return likelihood.exact(model, theta, graph)

@@ -1,0 +1,147 @@
+"""Sums over dyads whose first predictor has normal effects of the two nodes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import reduce
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxnet.dyads import devices, runtime
+from jaxnet.dyads.cells import Envelope
+from jaxnet.dyads.derivatives import add
+from jaxnet.dyads.listed import Lists
+from jaxnet.dyads.model import DyadModel
+from jaxnet.dyads.numerics import bernoulli
+from jaxnet.dyads.observed import Observed
+from jaxnet.dyads.pairs import Pairs
+from jaxnet.dyads.sample import Sample
+from jaxnet.errors import ModelError
+from jaxnet.io.journal import remembered
+from jaxnet.network.padding import bucket, padded
+from jaxnet.terms.design import Design
+from jaxnet.terms.kernels import Array, Covariate
+
+# Whether each kind of effect counts at the sender, and at the receiver.
+KINDS = {"sociality": (True, True), "sender": (True, False), "receiver": (False, True)}
+MOST_PAIRS = 50_000_000
+
+_FEWEST_DRAWS = 2**17
+_REPLICATES = 8
+_NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
+
+
+class Effects(NamedTuple):
+    """Each array has a row for each kind of effect, and a column for each node."""
+
+    mean: Array
+    variance: Array
+
+
+def kernel_of(kind: str, values: np.ndarray) -> Covariate:
+    return Covariate(padded(values), *KINDS[kind])
+
+
+class EffectSums:
+    """The expected log-likelihood, on all ties and about `draws` other pairs, or on all pairs.
+
+    The pairs are stored, and drawn where ties are likely `at` some theta and effects.
+    """
+
+    def __init__(
+        self,
+        lists: Lists,
+        observed: Observed,
+        kinds: Sequence[str],
+        at: tuple[np.ndarray, Effects],
+        draws: float,
+        seed: Sequence[int],
+    ) -> None:
+        self.model, self.kinds, self.seed = jax.device_get(lists.model), kinds, seed
+        self.roles = np.array([KINDS[kind] for kind in kinds], float)
+        self.ends = self.roles.sum(axis=1)
+        envelope = Envelope(*self._with_means(*at), observed.has_egos, certain=False)
+        draws = max(draws, _FEWEST_DRAWS)
+        egos = int(observed.has_egos.sum())
+        pairs = egos * (2 * observed.n - egos - 1) // 2
+        if is_exact := pairs <= 1.5 * draws:
+            if pairs > MOST_PAIRS:
+                raise ModelError(
+                    f"With effects=, method='exact' takes up to {MOST_PAIRS:,} pairs of nodes, and "
+                    f"there are {pairs:,}. Use the default method."
+                )
+            parts = [_every_untied(observed)]
+        else:
+            size = int(draws / _REPLICATES)
+            sample = Sample(envelope, observed, size, _REPLICATES, seed, observed.tied.size)
+            parts = [p.take(p.weight > 0) for p in sample.untied(0, int(sample.ends[-1]))]
+        self.draws = 0 if is_exact else sum(part.size for part in parts)
+        # A block returns a value for each node, so it must be about as long.
+        self.size = max(min(lists.size, bucket(parts[0].size // 4)), bucket(observed.n))
+        self.parts = [observed.tied, *parts]
+
+    def total(self, theta: Array, effects: Effects) -> tuple[float, Any]:
+        """The value, and its gradient by `theta` and `effects`."""
+
+        def summed() -> Any:
+            return reduce(add, self._each(self.parts, theta, effects))
+
+        return remembered(("effects", self.seed, self.draws, theta, effects), summed, (0, (0, effects)))
+
+    def replicates(self, theta: Array, effects: Effects) -> list[Any]:
+        """What each independent part of the sample adds to `total`."""
+        parts = self.parts[1:] if self.draws else []
+        return [reduce(add, self._each([part], theta, effects)) for part in parts]
+
+    def hessian(self, theta: np.ndarray, effects: Effects) -> np.ndarray:
+        """By `theta`, roughly: minus the outer products of the scores of some pairs."""
+        model, extended = self._with_means(theta, effects)
+        rng, some = np.random.default_rng(0), []
+        for part in self.parts:
+            share = min(2**14 / max(part.size, 1), 1)
+            kept = part.take(rng.random(part.size) < share)
+            some.append(kept._replace(weight=kept.weight / share))
+        squares = Lists(model, 10**6).moments(extended, Pairs.joined(some)).squares
+        own = np.delete(np.arange(len(extended)), self._width + np.arange(len(self.kinds)))
+        return -squares[np.ix_(own, own)]
+
+    @property
+    def _width(self) -> int:
+        return self.model.designs[0].width
+
+    def _with_means(self, theta: np.ndarray, effects: Effects) -> tuple[DyadModel, np.ndarray]:
+        """The model with the effects' means as covariates, and its theta."""
+        first, *others = self.model.designs
+        kernels = tuple(map(kernel_of, self.kinds, effects.mean))
+        first = Design(first.kernels + kernels, first.widths + (1,) * len(kernels))
+        model = replace(self.model, designs=(first, *others))
+        return model, np.insert(theta, self._width, np.ones(len(kernels)))
+
+    def _each(self, parts: list[Pairs], theta: Array, effects: Effects) -> Iterator[Any]:
+        fixed = runtime.cast((self.model, self.roles, theta, effects), np.float64)
+        chunks = [chunk for part in parts for chunk in part.chunks(self.size)]
+        results = devices.mapped(_block, fixed, lambda chunk: [chunk.padded(self.size)], chunks)
+        return (result for (result,) in results)
+
+
+def _every_untied(observed: Observed) -> Pairs:
+    order = np.argsort(~observed.has_egos, kind="stable").astype(np.int32)
+    i, j = (order[end] for end in np.triu_indices(int(observed.has_egos.sum()), 1, observed.n))
+    return Pairs.of(i, j, 1).take(~observed.is_marked(i, j))
+
+
+@runtime.compiled
+def _block(model: DyadModel, roles: Array, theta: Array, effects: Effects, pairs: Pairs) -> Any:
+    def expected(theta: Array, effects: Effects) -> Array:
+        total: Array = 0
+        for i, j, ties, trials in model.directions(pairs.i, pairs.j, pairs.ties):
+            mean, variance = ((roles[:, 0] @ own)[i] + (roles[:, 1] @ own)[j] for own in effects)
+            first, *others = model.predictors(theta, i, j)
+            first = first + mean + _NODES[:, None] * jnp.sqrt(variance)
+            log_p = model.link([first, *others], model.split(theta)[1], i, j)
+            total += jnp.sum(_WEIGHTS[:, None] * pairs.weight * bernoulli(log_p, ties, trials))
+        return total / _WEIGHTS.sum()
+
+    return jax.value_and_grad(expected, (0, 1))(theta, effects)
