@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from jaxnet.api.loading import load as load
     from jaxnet.api.portrait import portrait as portrait
     from jaxnet.api.verbs import fit as fit
+    from jaxnet.api.verbs import search as search
     from jaxnet.api.verbs import simulate as simulate
     from jaxnet.api.verbs import statistics as statistics
     from jaxnet.errors import ConvergenceError as ConvergenceError
@@ -52,7 +53,7 @@ __version__ = "0.1.0"
 _NAMES_BY_MODULE = {
     "api.loading": ["load"],
     "api.portrait": ["portrait"],
-    "api.verbs": ["fit", "simulate", "statistics"],
+    "api.verbs": ["fit", "search", "simulate", "statistics"],
     "errors": ["ConvergenceError", "DegeneracyError", "InputError", "JaxnetError", "ModelError"],
     "graphs.bernoulli": ["tie_probability"],
     "graphs.centrality": ["betweenness", "closeness", "eigenvector_centrality", "pagerank"],

@@ -16,6 +16,7 @@ MOST_FORMULA_CHARACTERS = 20_000
 MOST_NESTING = 20
 MOST_RANGE_VALUES = 10_000
 MOST_STATISTICS = 1_000
+MOST_MODELS = 1_000
 
 
 def require_size(where: str, nodes: int = 0, edges: int = 0) -> None:

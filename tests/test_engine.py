@@ -64,7 +64,7 @@ def problem(request):
         )
         net = net.sampled(range(0, 600, 2)).with_missing(hidden)
     alpha = "nodeofactor('kind')" if net.directed else "nodematch('kind')"
-    setup = jn.Spatial("power_law", XY, pb="nodefactor('club')", alpha=alpha)._setup(net)
+    setup = jn.Spatial("power_law", XY, pb="nodefactor('club')", alpha=alpha).setup(net)
     clubs = [
         pairwise(net.nodes, "club", lambda a, b, k=k: 1.0 * (a == k) + (b == k))
         for k in range(1, 12)
@@ -149,7 +149,7 @@ def test_blocks_hold_each_pair_once_within_their_bounds(sif):
         gamma=["absdiff('age')", lambda a, b: a.x > b.y]
         if sif in FUNCTIONS and "law" in sif
         else "",
-    )._setup(net)
+    ).setup(net)
     theta = rng.normal(0, 0.7, len(model.names))
     p = probabilities(model.model, theta, *np.indices((150, 150)).reshape(2, -1)).reshape(150, 150)
     envelope = Envelope(model.model, theta, net.egos, certain=True)

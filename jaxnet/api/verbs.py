@@ -1,5 +1,6 @@
 """The verbs that work on every model."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,10 @@ from jaxnet.errors import ConvergenceError, DegeneracyError, InputError, ModelEr
 from jaxnet.io.files import FilePath
 from jaxnet.network.grouped import Data, GroupedNetwork
 from jaxnet.network.network import Network
-from jaxnet.results.arguments import checked_count, checked_seed
+from jaxnet.results.arguments import checked_count, checked_seed, require_searchable
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Model, Options
+from jaxnet.results.search import Search
 
 
 def fit(
@@ -39,10 +41,7 @@ def fit(
     """
     networks: list[Any] = list(net) if isinstance(net, list | tuple) else [net]
     _require(model, networks)
-    method = model.methods[0] if method is None else method
-    if method not in model.methods:
-        raise ModelError(f"Unknown method {method!r}. {alternatives(method, model.methods)}")
-    options = Options(method, checked_seed(seed), prior, optimizer, _float_type(dtype))
+    options = _options(model, seed, method, prior, optimizer, dtype)
     with (
         running([model], networks, options, seed is not None, device, checkpoint) as options,
         progress_module.showing(progress),
@@ -55,6 +54,40 @@ def fit(
         listed = ", ".join(f"{name!r} is {status}" for name, status in doubtful[:4].items())
         progress_module.log.warning("%s%s. See the summary.", listed, ", ..." * (doubtful.size > 4))
     return result
+
+
+def search(
+    models: Sequence[Model] | Mapping[Any, Model],
+    net: Any,
+    *,
+    seed: int | None = None,
+    method: str | None = None,
+    prior: Any = None,
+    device: Any = None,
+    progress: bool | None = None,
+    checkpoint: FilePath | None = None,
+) -> Search:
+    """Fit models of one family to `net`, and rank them by BIC. The options are those of `fit`.
+
+    `models` is a dict, or a list such as `jn.Spatial.grid` gives, which is numbered from 1.
+    """
+    if not isinstance(models, Mapping):
+        models = dict(enumerate(models if np.iterable(models) else [models], 1))
+    listed = list(models.values())
+    require_searchable(len(listed))
+    for model in listed:
+        _require(model, [net])
+        if type(model) is not type(listed[0]):
+            raise ModelError("A search takes models of one family. Fit the others with jn.fit.")
+    options = _options(listed[0], seed, method, prior, None, None)
+    with (
+        running(listed, [net], options, seed is not None, device, checkpoint) as options,
+        progress_module.showing(progress),
+    ):
+        fits = listed[0].estimate_all(listed, net, options)
+    if not any(each.converged for each in fits):
+        raise ConvergenceError("No fit converged. " + "\n".join(fits[0].notes), fits[0])
+    return Search(dict(zip(models, fits, strict=True)))
 
 
 def simulate(
@@ -71,6 +104,15 @@ def statistics(formula: Any, net: Network) -> pd.Series:
     from jaxnet.models.ergm.statistics import formula_statistics
 
     return formula_statistics(formula, net)
+
+
+def _options(
+    model: Model, seed: Any, method: str | None, prior: Any, optimizer: Any, dtype: Any
+) -> Options:
+    method = model.methods[0] if method is None else method
+    if method not in model.methods:
+        raise ModelError(f"Unknown method {method!r}. {alternatives(method, model.methods)}")
+    return Options(method, checked_seed(seed), prior, optimizer, _float_type(dtype))
 
 
 def _require(model: Any, networks: list[Any]) -> None:

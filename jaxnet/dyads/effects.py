@@ -88,7 +88,9 @@ class EffectSums:
         def summed() -> Any:
             return reduce(add, self._each(self.parts, theta, effects))
 
-        return remembered(("effects", self.seed, self.draws, theta, effects), summed, (0, (0, effects)))
+        return remembered(
+            ("effects", self.seed, self.draws, theta, effects), summed, (0, (0, effects))
+        )
 
     def replicates(self, theta: Array, effects: Effects) -> list[Any]:
         """What each independent part of the sample adds to `total`."""

@@ -1,6 +1,7 @@
 """Sum a model over explicit lists of pairs, in float64."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -56,6 +57,16 @@ class Lists:
         chunks = pairs.chunks(self.size)
         credit(totals, runtime.in_parallel(lambda c: (c, self.scores(theta, c)), chunks))
         return totals.T
+
+
+@dataclass(frozen=True)
+class ListedSum:
+    lists: Lists
+    pairs: Pairs
+    precision = 1e-13
+
+    def moments(self, theta: np.ndarray) -> Moments:
+        return self.lists.moments(theta, self.pairs)
 
 
 def credit(totals: np.ndarray, scored: Iterable[tuple[Pairs, Any]]) -> None:

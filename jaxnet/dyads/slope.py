@@ -53,11 +53,19 @@ def spread(replicates: np.ndarray) -> np.ndarray:
 
 
 def sampled_slope(sample: Sample, lists: Lists, theta: np.ndarray, dtype: Any) -> Slope:
+    total, replicates = replicated_slope(sample, lists, theta, dtype)
+    return Slope(total, spread(replicates), sample.size)
+
+
+def replicated_slope(
+    sample: Sample, lists: Lists, theta: np.ndarray, dtype: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """The value and gradient of the model in `lists`, and their sampled parts, for `spread`."""
     observed, size = sample.observed, lists.size
     members = jax.tree.map(padded, observed.members) if observed.is_counted else None
     with jax.enable_x64():
         tables = padded(sample.blocks.order), sample.envelope.partition, members
-        fixed = *on_device(sample.envelope.model, theta, dtype), *runtime.cast(tables, dtype)
+        fixed = *on_device(lists.model, theta, dtype), *runtime.cast(tables, dtype)
 
     def piece(start: int) -> list[Any]:
         lattice, run = sample.lattice(start, size)
@@ -79,8 +87,7 @@ def sampled_slope(sample: Sample, lists: Lists, theta: np.ndarray, dtype: Any) -
     replicates = np.concatenate(found)
     within = observed.marked.take(observed.marked.j >= observed.n)  # No stratum holds these.
     listed = Pairs.joined([observed.marked.corrections(), Pairs.of(*within[:3])])
-    total = replicates.sum(axis=(0, 1)) + np.append(*lists.moments(theta, listed)[:2])
-    return Slope(total, spread(replicates), sample.size)
+    return replicates.sum(axis=(0, 1)) + np.append(*lists.moments(theta, listed)[:2]), replicates
 
 
 def _uniform(number: Array, key: Array) -> Array:

@@ -4,7 +4,6 @@ An optax optimiser explores a small sample from several starts. Newton steps the
 sample, drawn where the last fit expects ties.
 """
 
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,10 +11,8 @@ import numpy as np
 
 from jaxnet.dyads import runtime
 from jaxnet.dyads.cells import Envelope
-from jaxnet.dyads.derivatives import Moments
 from jaxnet.dyads.exact import ExactSum
-from jaxnet.dyads.listed import Lists
-from jaxnet.dyads.pairs import Pairs
+from jaxnet.dyads.listed import ListedSum
 from jaxnet.dyads.sample import Sample
 from jaxnet.dyads.sampled_sum import SampledSum
 from jaxnet.dyads.slope import Slope, sampled_slope
@@ -57,7 +54,7 @@ class Ladder:
             partial(lists.moments, self.starts[0], pairs.take(slice(1))),
         ]
         ends, _ = runtime.in_parallel(lambda job: job(), jobs)
-        self._climb(_Listed(lists, pairs), ends)
+        self._climb(ListedSum(lists, pairs), ends)
 
     def rung(self, size: float) -> SampledSum:
         """Move the peaks to those of a new sample of about `size` untied pairs."""
@@ -116,13 +113,3 @@ def require_finite(point: Point) -> None:
             "The log-likelihood or its derivatives are not finite. Check that your own functions "
             "are finite for every pair of nodes, and at distance 0."
         )
-
-
-@dataclass(frozen=True)
-class _Listed:
-    lists: Lists
-    pairs: Pairs
-    precision = 1e-13
-
-    def moments(self, theta: np.ndarray) -> Moments:
-        return self.lists.moments(theta, self.pairs)

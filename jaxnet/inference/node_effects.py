@@ -5,8 +5,7 @@ standard deviations maximise the resulting lower bound on the likelihood.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import reduce
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
@@ -14,7 +13,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads.effects import Effects, EffectSums
-from jaxnet.dyads.derivatives import add
 from jaxnet.dyads.exact import ExactSum
 from jaxnet.dyads.listed import Lists
 from jaxnet.dyads.observed import Observed

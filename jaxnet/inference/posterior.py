@@ -15,7 +15,7 @@ import numpy as np
 from jaxnet.dyads import runtime
 from jaxnet.dyads.cells import Envelope
 from jaxnet.dyads.exact import ExactSum
-from jaxnet.dyads.listed import Lists
+from jaxnet.dyads.listed import ListedSum, Lists
 from jaxnet.dyads.model import DyadModel
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.pairs import Pairs
@@ -78,7 +78,12 @@ class Posterior:
 
 
 def posterior(
-    regression: Regression, observed: Observed, mode: Estimate, prior: Penalty, method: str, seed: int
+    regression: Regression,
+    observed: Observed,
+    mode: Estimate,
+    prior: Penalty,
+    method: str,
+    seed: int,
 ) -> Posterior:
     sample = _importance if method == "importance" else _nuts
     rng = np.random.default_rng(seed)
@@ -109,7 +114,7 @@ def _densities(
     def density(pairs: Pairs, size: int, is_exact: bool) -> Density:
         slope, bend = np.zeros_like(theta), np.zeros_like(cov)
         if not is_exact:
-            own = evaluate(exact.lists.on(pairs), theta, prior)
+            own = evaluate(ListedSum(exact.lists, pairs), theta, prior)
             slope, bend = -own.gradient, own.information - np.linalg.inv(cov)
         parts = pairs.padded(size), prior, theta, np.linalg.cholesky(cov), slope, bend
         return Density(exact.lists.model, *runtime.cast(parts, np.float64))

@@ -11,6 +11,8 @@ import numpy as np
 from jaxnet.errors import ModelError, alternatives
 from jaxnet.terms.kernels import Array
 
+WEAK_SD = 5.0  # Of a standardised coefficient.
+
 
 @dataclass(frozen=True)
 class Normal:
@@ -51,6 +53,8 @@ class Penalty(NamedTuple):
 
 def penalty_of(prior: Any, names: list[str], to_coef: np.ndarray) -> Penalty:
     """`prior=`, which is None, one Normal or a dict of them by name, as a penalty on theta."""
+    if isinstance(prior, Penalty):
+        return prior
     by_name = dict.fromkeys(names, prior) if isinstance(prior, Normal) else prior or {}
     if not isinstance(by_name, Mapping) or not all(isinstance(p, Normal) for p in by_name.values()):
         raise ModelError("prior= takes jn.Normal(mean, sd), or a dict of them by coefficient name.")
@@ -60,3 +64,12 @@ def penalty_of(prior: Any, names: list[str], to_coef: np.ndarray) -> Penalty:
         )
     mean, sd = np.array([(p.mean, p.sd) for p in by_name.values()], float).reshape(-1, 2).T
     return Penalty(to_coef[[names.index(name) for name in by_name]] / sd[:, None], mean / sd)
+
+
+def weak_unless_given(
+    prior: Any, names: list[str], to_coef: np.ndarray, centre: np.ndarray
+) -> Penalty:
+    """`prior=`, and for the other coefficients a prior that does not depend on their units."""
+    given = penalty_of(prior, names, to_coef)
+    others = [not isinstance(prior, Normal) and name not in (prior or {}) for name in names]
+    return given.plus(Penalty(*(part[others] for part in Penalty.around(centre, WEAK_SD))))

@@ -12,7 +12,7 @@ _FAR = 2.0
 
 def split_axes(point: Point) -> tuple[np.ndarray, np.ndarray]:
     """The inverse information over the directions that have some, and a basis of the others."""
-    root = point.penalty.root
+    root = point.penalty.root[point.penalty.root.any(axis=1)]
     held = root / np.linalg.norm(root, axis=1, keepdims=True)  # Any prior settles its direction.
     curvatures, axes = np.linalg.eigh(point.information + held.T @ held)
     curved = axes[:, curvatures > point.flat]

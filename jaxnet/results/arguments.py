@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.errors import InputError, ModelError, some
+from jaxnet.limits import MOST_MODELS
 
 
 def checked_seed(seed: Any) -> int:
@@ -41,3 +42,8 @@ def in_order(coef: Any, names: list[str]) -> Any:
             f"The model has {len(names)} coefficients ({some(names, 20)}), but got shape {shape}."
         )
     return coef
+
+
+def require_searchable(count: int) -> None:
+    if not 0 < count <= MOST_MODELS:
+        raise ModelError(f"A search takes 1 to {MOST_MODELS:,} models, not {count:,}.")

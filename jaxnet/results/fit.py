@@ -173,6 +173,10 @@ class Fit:
         """Tie probabilities for (k, 2) ids. `nodes` is a table that brings new nodes."""
         return self._model().predict(self, pairs, nodes)
 
+    def marginal_effects(self, distances: Any) -> pd.DataFrame:
+        """By term and distance, the mean change in tie probability for a unit or a level."""
+        return self._model().marginal_effects(self, distances)
+
     def simulate(self, nsim: int = 1, seed: int | None = None) -> list[Network]:
         """Networks drawn from the fitted model, on the same nodes."""
         return list(self._model().draw_fitted(self, checked_count(nsim), checked_seed(seed)))

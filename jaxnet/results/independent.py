@@ -1,14 +1,18 @@
 """What the fits of all models with independent dyads share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from jaxnet.dyads.model import probabilities
+from jaxnet.dyads.observed import Observed
 from jaxnet.errors import InputError, ModelError, some
 from jaxnet.inference.independent import TARGET_ERROR, Estimate, Regression
+from jaxnet.inference.posterior import Posterior
+from jaxnet.inference.sharing import gaps_on_common_draws
 from jaxnet.network.grouped import Data, GroupedNetwork, table_of
 from jaxnet.network.ids import find_column, locate, node_table, pair_ends
 from jaxnet.network.network import Network
@@ -79,6 +83,43 @@ def _notes(names: np.ndarray, estimate: Estimate, options: Options) -> list[str]
             f"The data do not identify {some(names[unidentified])}: other values fit just as well."
         )
     return notes
+
+
+def with_posterior(mode: Fit, found: Posterior, method: str) -> Fit:
+    """The log-likelihood, the robust errors and the point that predictions use stay the mode's."""
+    names, state = mode.coef.index, {"draws": found.draws}
+    if method == "importance":
+        state["pareto_k"] = np.array(found.pareto_k)
+    return replace(
+        mode,
+        method=method,
+        coef=pd.Series(found.mean, names, name="coef"),
+        cov=pd.DataFrame(found.cov, names, names),
+        mc_error=(mode.mc_error**2 + found.mc_error**2) ** 0.5,
+        converged=found.converged,
+        notes=(found.note, *mode.notes),
+        state={**mode.state, **state},
+    )
+
+
+def on_common_draws(
+    fits: Sequence[Fit], regressions: Sequence[Regression], observed: Observed
+) -> list[Fit]:
+    """The fits, with any sampled log-likelihoods measured against the best one's."""
+    fits = list(fits)
+    order = sorted((k for k, fit in enumerate(fits) if fit.converged), key=lambda k: fits[k].bic)
+    if len(order) > 1 and any(fits[k].loglik_error for k in order):
+        best, models = fits[order[0]], [regressions[k].model for k in order]
+        thetas = [fitted_theta(fits[k], regressions[k]) for k in order]
+        gaps = gaps_on_common_draws(models, thetas, observed, best.seed)
+        for k, (gap, error) in zip(order, gaps, strict=True):
+            fits[k] = replace(
+                fits[k],
+                loglik=best.loglik + gap,
+                loglik_error=float(np.hypot(best.loglik_error, error)),
+                state={**fits[k].state, "gap_error": np.array(error)},
+            )
+    return fits
 
 
 def fitted_theta(fit: Fit, regression: Regression) -> np.ndarray:

@@ -66,6 +66,18 @@ class Model(ABC):
     def plot(self, fit: "Fit", **options: Any) -> Any:
         """The figure that best shows the fit."""
 
+    @classmethod
+    def estimate_all(cls, models: Sequence[Any], net: Network, options: Options) -> "list[Fit]":
+        """Fit several models of this class to one network, sharing what work they can."""
+        return [model.estimate([net], options) for model in models]
+
+    def features(self) -> dict[str, Any]:
+        """The model's row in the table of a search. True marks a term that it has."""
+        return {"model": self.title()}
+
+    def marginal_effects(self, fit: "Fit", distances: Any) -> pd.DataFrame:
+        raise ModelError("Only a spatial model has marginal effects by distance.")
+
     def draw_fitted(self, fit: "Fit", nsim: int, seed: int) -> Iterator[Network]:
         return self.draw(fit.network, fit.coef, nsim, seed)
 

@@ -37,7 +37,9 @@ def printable(label: object) -> str:
 def coefficient_table(fit: "Fit") -> pd.DataFrame:
     # The robust error is too small for a level that few nodes have, so it only ever widens.
     z = fit.coef / np.maximum(fit.se, fit.robust_se)
-    z = z.where((fit.status == "estimated") & fit.converged)
+    # A standard deviation cannot be below 0, so z would not test it.
+    is_tested = (fit.status == "estimated") & np.logical_not(fit.state.get("untested", False))
+    z = z.where(is_tested & fit.converged)
     return Table(
         {
             "coef": fit.coef,
@@ -104,7 +106,8 @@ def _coefficient_lines(fit: "Fit") -> list[str]:
         if row["status"] != "estimated":
             cells += ["-"] * (len(errors) + 2) + [row["status"]]
         elif math.isnan(row["z"]):
-            cells += ["-"] * (len(errors) + 2) + [""]
+            cells += [_number(row[column]) if fit.converged else "-" for column in errors]
+            cells += ["-", "-", ""]
         else:
             cells += [_number(row[column]) for column in errors]
             cells += [f"{row['z']:.2f}", "<0.0001" if row["p"] < 1e-4 else f"{row['p']:.4f}"]

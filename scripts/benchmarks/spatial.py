@@ -70,7 +70,7 @@ def engine_pass(began, files, term):
     from jaxnet.dyads.pairs import Observed
 
     net = _read(files)
-    setup, observed = jn.Spatial(coords=jn.LatLon(), pb=term)._setup(net), Observed(net)
+    setup, observed = jn.Spatial(coords=jn.LatLon(), pb=term).setup(net), Observed(net)
     total = ExactSum(setup.model, observed, Lists(setup.model, observed.n_pairs))
     total.dtype, theta = np.float32, setup.theta(np.array(THETA[term]))
     total.value_and_gradient(theta)

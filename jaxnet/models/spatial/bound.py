@@ -1,5 +1,6 @@
 """The functional core of a spatial model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -45,13 +46,23 @@ def as_theta(model: SpatialDyads, params: Params) -> jax.Array:
     )
 
 
+def parted(params: Params, effects: Sequence[str], n: int) -> tuple[Params, Params]:
+    """`params` without the nodes' standard scores, and those."""
+    if not effects:
+        return params, {}
+    if not isinstance(params, dict) or any(np.shape(params.get(k)) != (n,) for k in effects):
+        raise ModelError(f"params needs a score for each of {n:,} nodes under {some(effects)}.")
+    return {k: v for k, v in params.items() if k not in effects}, {k: params[k] for k in effects}
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
 class BoundSpatial:
     """A spatial model on one network: a pytree whose methods are pure functions.
 
     `params` is a dict with standardised coefficients under "pb", "alpha" and "gamma", and the float
-    arrays of a user's module under "sif". Sums run in the precision of `params`.
+    arrays of a user's module under "sif". Each kind of effect has the nodes' standard scores under
+    its name, and the likelihood is conditional on them. Sums run in the precision of `params`.
     """
 
     model: SpatialDyads
@@ -61,13 +72,16 @@ class BoundSpatial:
     backward: Array
     coords: Array
     names: tuple[str, ...] = field(metadata={"static": True})
+    effects: tuple[str, ...] = field(metadata={"static": True})
 
     @classmethod
-    def of(cls, setup: Setup, observed: Observed, coords: np.ndarray) -> "BoundSpatial":
+    def of(
+        cls, setup: Setup, observed: Observed, coords: np.ndarray, effects: Sequence[str]
+    ) -> "BoundSpatial":
         graph = likelihood.Graph.of(observed, setup.model)
         matrices = setup.to_coef, np.linalg.inv(setup.to_coef)
         start = setup.starts(observed)[0]
-        return cls(setup.model, graph, start, *matrices, coords, tuple(setup.names))
+        return cls(setup.model, graph, start, *matrices, coords, tuple(setup.names), tuple(effects))
 
     def __repr__(self) -> str:
         return f"<Spatial model on {len(self.graph.order):,} nodes: {some(self.names, 12)}>"
@@ -76,20 +90,19 @@ class BoundSpatial:
         """A plausible start with a little noise. A user's module keeps its own values."""
         count = sum(design.width for design in self.model.designs)
         noise = 0.05 * jax.random.normal(key, (count,))
-        return as_params(self.model, jnp.asarray(self.start).at[:count].add(noise))
+        scores = jax.random.normal(jax.random.fold_in(key, 1), self._scores_shape)
+        return self._params(jnp.asarray(self.start).at[:count].add(noise), scores)
 
     def from_coef(self, coef: Any) -> Params:
         """From finite coefficients on the user's scale, by name or in the order of `names`."""
         coef = in_order(coef, list(self.names))
         if not any(isinstance(value, jax.Array) for value in jax.tree.leaves(coef)):
-            return as_params(self.model, self.backward @ finite(coef, list(self.names)))
-        return as_params(
-            self.model, jnp.matmul(self.backward, jnp.asarray(coef), precision="highest")
-        )
+            return self._params(self.backward @ finite(coef, list(self.names)))
+        return self._params(jnp.matmul(self.backward, jnp.asarray(coef), precision="highest"))
 
     def to_coef(self, params: Params) -> jax.Array:
         """The coefficients on the user's scale, in the order of `names`."""
-        return jnp.matmul(self.forward, as_theta(self.model, params), precision="highest")
+        return jnp.matmul(self.forward, self._at(params, None)[1], precision="highest")
 
     def log_prob(self, params: Params, i: Any, j: Any, *, coords: Any = None) -> jax.Array:
         """log p(i → j), for row positions that broadcast together. NaN where there is no node."""
@@ -126,9 +139,21 @@ class BoundSpatial:
             return likelihood.exact(model, theta, graph)
         return likelihood.minibatch(model, theta, graph, key, batch_size)
 
+    @property
+    def _scores_shape(self) -> tuple[int, int]:
+        return len(self.effects), len(self.graph.order)
+
+    def _params(self, theta: Array, scores: Array = None) -> Params:
+        scores = jnp.zeros(self._scores_shape) if scores is None else scores
+        return as_params(self.model, theta) | dict(zip(self.effects, scores, strict=True))
+
     def _at(self, params: Params, coords: Any) -> tuple[SpatialDyads, jax.Array]:
+        params, scores = parted(params, self.effects, len(self.graph.order))
         theta = as_theta(self.model, params)
         model = runtime.cast(self.model, theta.dtype)
+        for k, values in enumerate(scores.values(), -len(scores)):
+            own = jnp.asarray(values, theta.dtype)
+            model = eqx.tree_at(lambda m, k=k: m.designs[0].kernels[k].values, model, own)
         if coords is None:
             return model, theta
         if np.shape(coords) != self.coords.shape:

@@ -10,12 +10,14 @@ import pandas as pd
 
 from jaxnet.dyads import runtime
 from jaxnet.dyads.cells import Envelope
+from jaxnet.dyads.effects import KINDS
 from jaxnet.dyads.model import on_device
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.pairs import HIDDEN
 from jaxnet.dyads.sample import Sample
 from jaxnet.errors import ModelError, alternatives
 from jaxnet.models.spatial.dyads import SpatialDyads
+from jaxnet.models.spatial.effects import name_of
 from jaxnet.models.spatial.setup import Setup
 from jaxnet.results.fit import Fit
 from jaxnet.terms.kernels import Array
@@ -82,6 +84,7 @@ def _kinds(
 ) -> tuple[np.ndarray, Callable[[int], str]]:
     """A number for each dyad's kind, and a function from a row of `dyads` to its kind's name."""
     terms = {term.names[0]: term for own in setup.covariates.values() for term in own.terms[1:]}
+    terms = {name: term for name, term in terms.items() if f"pb.{name}" not in map(name_of, KINDS)}
     categorical = [term for term in terms.values() if term.kind_of]
     numeric = {name: term for name, term in terms.items() if not term.kind_of}
     if by is None and not categorical:

@@ -1,7 +1,10 @@
 """The Spatial model."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from typing import Any
 
 import jax
@@ -11,17 +14,19 @@ import pandas as pd
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.simulate import simulate
 from jaxnet.errors import InputError, ModelError, alternatives
-from jaxnet.inference.independent import Estimate, estimate, require_variation
-from jaxnet.models.spatial.bound import BoundSpatial, Params, as_params, as_theta, finite
+from jaxnet.models.spatial.bound import BoundSpatial, Params, as_params, as_theta, finite, parted
+from jaxnet.models.spatial.effects import Scores, checked_kinds, fitted_scores, require_suitable
+from jaxnet.models.spatial.fitting import fit_all
 from jaxnet.models.spatial.functions import ARGUMENTS, BUILT_IN, parts_of
+from jaxnet.models.spatial.marginal import marginal_effects
 from jaxnet.models.spatial.setup import Setup
 from jaxnet.network import coordinates
 from jaxnet.network.coordinates import Coordinates, DistanceMatrix
 from jaxnet.network.grouped import Data, GroupedNetwork, nodes_of, table_of
 from jaxnet.network.network import Network
-from jaxnet.results.arguments import in_order
+from jaxnet.results.arguments import in_order, require_searchable
 from jaxnet.results.fit import Fit
-from jaxnet.results.independent import as_fit, fitted_theta, predicted
+from jaxnet.results.independent import fitted_theta, predicted
 from jaxnet.results.model import Check, Model, Options
 from jaxnet.terms.design import Formula, formula_terms, require_known
 from jaxnet.terms.parser import Call
@@ -33,7 +38,8 @@ class Spatial(Model):
 
     `sif` names F, or is an Equinox module. `coords` is a `LatLon`, `Euclidean`, `Manhattan` or
     `DistanceMatrix`. The formulas `pb`, `alpha` and `gamma` give the covariates of logit pb, log α
-    and log γ, each of which always has an intercept.
+    and log γ, each of which always has an intercept. `effects` lists random effects of the nodes
+    on logit pb: "sociality", or "sender" and "receiver".
     """
 
     sif: Any = "power_law"
@@ -41,9 +47,10 @@ class Spatial(Model):
     pb: Formula = ""
     alpha: Formula = ""
     gamma: Formula = ""
+    effects: Sequence[str] = ()
 
     kind = "spatial"
-    methods = ("auto", "exact", "sample")
+    methods = ("auto", "exact", "sample", "importance", "mcmc")
     takes_groups = True
 
     def __post_init__(self) -> None:
@@ -56,7 +63,10 @@ class Spatial(Model):
                 "Spatial needs coords=: jn.LatLon('lat', 'lon'), jn.Euclidean('x', 'y'), "
                 "jn.Manhattan('x', 'y') or jn.DistanceMatrix(matrix)."
             )
-        for terms in self._terms().values():
+        object.__setattr__(self, "effects", checked_kinds(self.effects))
+        if self.effects and "pb" not in self.terms():
+            raise ModelError(f"The function {self._sif_name()} has no pb for effects= to act on.")
+        for terms in self.terms().values():
             for term in terms:
                 require_known(term)
 
@@ -66,7 +76,7 @@ class Spatial(Model):
     def _sif_name(self) -> str:
         return self.sif if isinstance(self.sif, str) else type(self.sif).__name__
 
-    def _terms(self) -> dict[str, list[Any]]:
+    def terms(self) -> dict[str, list[Any]]:
         parts = parts_of(self._function())
         terms = {part: formula_terms(getattr(self, part) or "") for part in ARGUMENTS}
         for part in terms.keys() - parts:
@@ -76,73 +86,98 @@ class Spatial(Model):
 
     def _formulas(self) -> dict[str, str]:
         return {
-            part: " + ".join(term.text if isinstance(term, Call) else term.name for term in terms)
-            for part, terms in self._terms().items()
-            if terms
+            part: " + ".join(map(_text, terms)) for part, terms in self.terms().items() if terms
         }
 
-    def _placed(self, net: Any) -> tuple[Any, Any]:
+    def placed(self, net: Any) -> tuple[Any, Any]:
         """`net` with any matrix of distances attached, and the coordinates that read it there."""
         if isinstance(self.coords, DistanceMatrix):
             return self.coords.attached(net), DistanceMatrix(self.coords.name)
         return net, self.coords
 
-    def _setup(self, net: Data, known: int | None = None) -> Setup:
+    def setup(self, net: Data, known: int | None = None, scores: Scores | None = None) -> Setup:
+        """The model laid over `net`. It has the nodes' effects only if their `scores` are given."""
         if not isinstance(net, Data):
             raise InputError(f"Expected a jn.Network, not {type(net).__name__}.")
-        net, coords = self._placed(net)
-        setup = Setup.of(self._function(), coords, self._terms(), nodes_of(net), known)
+        require_suitable(self.effects, net)
+        net, coords = self.placed(net)
+        setup = Setup.of(self._function(), coords, self.terms(), nodes_of(net), known, scores or {})
         setup.require_traceable()
         return setup
 
     def title(self) -> str:
-        formulas = "".join(f"; {part} ~ {text}" for part, text in self._formulas().items())
-        return f"Spatial {self._sif_name()} on {self.coords}{formulas}"
+        parts = [f"Spatial {self._sif_name()} on {self.coords}"]
+        parts += [f"{part} ~ {text}" for part, text in self._formulas().items()]
+        return "; ".join(parts + [f"{' and '.join(self.effects)} effects"] * bool(self.effects))
+
+    def features(self) -> dict[str, Any]:
+        ticks = [f"{part}: {_text(term)}" for part, own in self.terms().items() for term in own]
+        ticks += [f"effects: {kind}" for kind in self.effects]
+        return dict.fromkeys(ticks, True) | {"sif": self._sif_name()}
+
+    @classmethod
+    def grid(
+        cls,
+        coords: Any,
+        sif: Any = "power_law",
+        pb: Any = "",
+        alpha: Any = "",
+        gamma: Any = "",
+        effects: Any = (),
+    ) -> list["Spatial"]:
+        """A model for each combination, for `jn.search`. Here a list holds alternatives."""
+        given = [each if isinstance(each, list) else [each] for each in (sif, pb, alpha, gamma)]
+        require_searchable(math.prod(map(len, given)))
+        models = []
+        for function, *formulas in product(*given):
+            parts = cls(function, coords).terms()
+            taken = {
+                part: text for part, text in zip(ARGUMENTS, formulas, strict=True) if part in parts
+            }
+            models.append((function, taken))
+        # A function without γ makes some of them the same.
+        distinct = {repr((id(function), taken)): (function, taken) for function, taken in models}
+        return [cls(f, coords, **taken, effects=effects) for f, taken in distinct.values()]
 
     def estimate(self, networks: Sequence[Data], options: Options) -> Fit:
         if len(networks) > 1:
             raise ModelError("Spatial fits one network at a time. Fit each on its own.")
-        net = self._placed(networks[0])[0]
-        setup, observed = self._setup(net), Observed(net)
-        require_variation(net)
-        setup.require_estimable(nodes_of(net))
-        starts = setup.starts(observed)
-        setup.require_probabilities(starts[0], observed.rows)
-        result = estimate(setup, observed, starts, **vars(options))
-        setup.require_probabilities(setup.theta(result.coef), observed.rows)
-        return as_fit(self, net, setup.names, result, options, *self._meanings(setup, result))
+        return fit_all([self], networks[0], options)[0]
 
-    def _meanings(self, setup: Setup, result: Estimate) -> Iterator[str]:
-        """What an infinite intercept says about the curve."""
-        limit = dict(zip(setup.names, result.limits, strict=True))
-        pb, alpha, gamma = (limit.get(f"{part}.intercept") for part in ARGUMENTS)
-        if pb == np.inf:
-            yield "pb is at its boundary of 1: the curve starts from a certain tie at distance 0."
-        if gamma == np.inf and self.sif in ("power_law", "logistic"):
-            yield "With γ infinite this function is an exponential. Use sif='exponential'."
-        elif gamma == np.inf and self.sif == "attenuated_power_law":
-            yield "With γ infinite this function is a step at distance 1/α."
-        elif -np.inf in (alpha, gamma) and self.sif != "logistic":
-            yield "Tie probability does not fall with distance in the way this function needs."
+    @classmethod
+    def estimate_all(cls, models: Sequence["Spatial"], net: Data, options: Options) -> list[Fit]:
+        return fit_all(models, net, options)
 
     def bind(self, net: Data) -> BoundSpatial:
         """The model on `net`, as pure functions for jit, grad, vmap and optax."""
-        setup = self._setup(net)
-        net, coords = self._placed(net)
-        return BoundSpatial.of(setup, Observed(net), coords.values(nodes_of(net)))
+        setup = self.setup(net, scores={kind: np.zeros(net.n_nodes) for kind in self.effects})
+        net, coords = self.placed(net)
+        return BoundSpatial.of(setup, Observed(net), coords.values(nodes_of(net)), self.effects)
 
     def draw(self, net: Data, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
-        setup = self._setup(net)
-        if isinstance(coef, dict) and coef.keys() <= {*ARGUMENTS, "sif"}:
+        """From coefficients alone, each network's nodes get new effects."""
+        if isinstance(coef, dict) and coef.keys() <= {*ARGUMENTS, "sif", *self.effects}:
+            params, scores = parted(coef, self.effects, net.n_nodes)
+            setup = self.setup(net, scores={k: np.asarray(v, float) for k, v in scores.items()})
             with jax.enable_x64():
-                theta = finite(as_theta(setup.model, coef), setup.names)
-        else:
+                theta = finite(as_theta(setup.model, params), setup.names)
+            setup.require_probabilities(theta, nodes_of(net).n_nodes)
+            yield from simulate(setup.model, theta, net, nsim, seed)
+            return
+        rng = np.random.default_rng([seed, 1])
+        for _ in range(nsim if self.effects else 1):
+            scores = {kind: rng.normal(size=net.n_nodes) for kind in self.effects}
+            setup = self.setup(net, scores=scores)
             theta = setup.theta(finite(in_order(coef, setup.names), setup.names))
-        setup.require_probabilities(theta, nodes_of(net).n_nodes)
-        return simulate(setup.model, theta, net, nsim, seed)
+            setup.require_probabilities(theta, nodes_of(net).n_nodes)
+            draws = (1, int(rng.integers(2**62))) if self.effects else (nsim, seed)
+            yield from simulate(setup.model, theta, net, *draws)
+
+    def _laid_out(self, fit: Fit, net: Data, known: int | None = None) -> Setup:
+        return self.setup(net, known, fitted_scores(fit, self.effects, net.n_nodes))
 
     def _fitted(self, fit: Fit) -> tuple[Setup, np.ndarray]:
-        setup = self._setup(fit.network)
+        setup = self._laid_out(fit, fit.network)
         return setup, fitted_theta(fit, setup)
 
     def draw_fitted(self, fit: Fit, nsim: int, seed: int) -> Iterator[Network]:
@@ -155,15 +190,19 @@ class Spatial(Model):
 
     def params(self, fit: Fit) -> Params:
         setup, theta = self._fitted(fit)
-        return as_params(setup.model, theta)
+        scores = fitted_scores(fit, self.effects, fit.network.n_nodes)
+        return as_params(setup.model, theta) | jax.tree.map(jax.numpy.asarray, dict(scores))
+
+    def marginal_effects(self, fit: Fit, distances: Any) -> pd.DataFrame:
+        return marginal_effects(fit, *self._fitted(fit), distances, len(self.effects))
 
     def predict(self, fit: Fit, pairs: Any, nodes: Any) -> np.ndarray:
         if nodes is not None and isinstance(self.coords, DistanceMatrix):
             raise ModelError("New nodes have no place in the model's distance matrix.")
-        return predicted(fit, self._setup, pairs, nodes)
+        return predicted(fit, partial(self._laid_out, fit), pairs, nodes)
 
     def checks(self, fit: Fit) -> dict[str, Check]:
-        distances = self._setup(fit.network).model.distances
+        distances = self._laid_out(fit, fit.network).model.distances
         twin = len(fit.network.groups) if isinstance(fit.network, GroupedNetwork) else 0
 
         def lengths(net: Data) -> np.ndarray:
@@ -187,11 +226,12 @@ class Spatial(Model):
         return plot(fit, *self._fitted(fit), self.coords, **options)
 
     def to_spec(self) -> dict[str, Any]:
-        terms = [term for own in self._terms().values() for term in own]
+        terms = [term for own in self.terms().values() for term in own]
         return {
             "sif": self._sif_name(),
             "coords": coordinates.to_spec(self.coords),
             "formulas": self._formulas(),
+            **({"effects": list(self.effects)} if self.effects else {}),
             "own_code": not isinstance(self.sif, str)
             or not all(isinstance(t, Call) for t in terms),
         }
@@ -200,4 +240,9 @@ class Spatial(Model):
     def from_spec(cls, spec: dict[str, Any]) -> "Spatial | None":
         if spec["own_code"]:
             return None
-        return cls(spec["sif"], coordinates.from_spec(spec["coords"]), **spec["formulas"])
+        coords = coordinates.from_spec(spec["coords"])
+        return cls(spec["sif"], coords, **spec["formulas"], effects=spec.get("effects", ()))
+
+
+def _text(term: Any) -> str:
+    return term.text if isinstance(term, Call) else term.name

@@ -14,6 +14,7 @@ from jaxnet.dyads.observed import Observed
 from jaxnet.errors import InputError, ModelError, some
 from jaxnet.inference.independent import Regression
 from jaxnet.models.spatial.dyads import Interaction, SpatialDyads, weight_names, weights_of
+from jaxnet.models.spatial.effects import Scores, effect_terms
 from jaxnet.network.coordinates import Coordinates, DistanceMatrix
 from jaxnet.network.network import Network
 from jaxnet.terms.collinearity import require_independent
@@ -35,7 +36,8 @@ class Setup(Regression):
         coords: Coordinates | DistanceMatrix,
         terms: dict[str, list[Any]],
         net: Network,
-        known: int | None = None,
+        known: int | None,
+        scores: Scores,
     ) -> "Setup":
         if net.n_nodes < 2:
             raise InputError(f"The network has {net.n_nodes} node(s), and so no dyads.")
@@ -46,6 +48,8 @@ class Setup(Regression):
             )
             for part, own in terms.items()
         }
+        if scores:
+            covariates["pb"] = Covariates([*covariates["pb"].terms, *effect_terms(scores)])
         symmetric = not net.directed or (
             bool(distances.axes) and all(t.symmetric for c in covariates.values() for t in c.terms)
         )
