@@ -60,7 +60,7 @@ class EffectSums:
         seed: Sequence[int],
     ) -> None:
         self.model, self.kinds, self.seed = jax.device_get(lists.model), kinds, seed
-        self.roles = np.array([KINDS[kind] for kind in kinds], float)
+        self.roles = _roles(kinds)
         self.ends = self.roles.sum(axis=1)
         envelope = Envelope(*self._with_means(*at), observed.has_egos, certain=False)
         draws = max(draws, _FEWEST_DRAWS)
@@ -134,16 +134,43 @@ def _every_untied(observed: Observed) -> Pairs:
     return Pairs.of(i, j, 1).take(~observed.is_marked(i, j))
 
 
+def mean_probabilities(
+    model: DyadModel, theta: np.ndarray, kinds: Sequence[str], effects: Effects, ends: Any
+) -> np.ndarray:
+    """p(i → j) for the rows `ends`, averaged over the effects."""
+    with jax.enable_x64():
+        fixed = runtime.cast((model, _roles(kinds), theta, effects), np.float64)
+    return runtime.map_rows(_mean_probabilities, fixed, ends, runtime.sizes().rows)
+
+
+def _roles(kinds: Sequence[str]) -> np.ndarray:
+    return np.array([KINDS[kind] for kind in kinds], float)
+
+
+def _log_probs(
+    model: DyadModel, roles: Array, theta: Array, effects: Effects, i: Array, j: Array
+) -> Array:
+    """A row for each point of the quadrature."""
+    mean, variance = ((roles[:, 0] @ own)[i] + (roles[:, 1] @ own)[j] for own in effects)
+    first, *others = model.predictors(theta, i, j)
+    first = first + mean + _NODES[:, None] * jnp.sqrt(variance)
+    return model.link([first, *others], model.split(theta)[1], i, j)
+
+
+@runtime.compiled
+def _mean_probabilities(
+    model: DyadModel, roles: Array, theta: Array, effects: Effects, ends: Any
+) -> Array:
+    return _WEIGHTS @ jnp.exp(_log_probs(model, roles, theta, effects, *ends)) / _WEIGHTS.sum()
+
+
 @runtime.compiled
 def _block(model: DyadModel, roles: Array, theta: Array, effects: Effects, pairs: Pairs) -> Any:
     def expected(theta: Array, effects: Effects) -> Array:
         total: Array = 0
         for i, j, ties, trials in model.directions(pairs.i, pairs.j, pairs.ties):
-            mean, variance = ((roles[:, 0] @ own)[i] + (roles[:, 1] @ own)[j] for own in effects)
-            first, *others = model.predictors(theta, i, j)
-            first = first + mean + _NODES[:, None] * jnp.sqrt(variance)
-            log_p = model.link([first, *others], model.split(theta)[1], i, j)
-            total += jnp.sum(_WEIGHTS[:, None] * pairs.weight * bernoulli(log_p, ties, trials))
+            each = bernoulli(_log_probs(model, roles, theta, effects, i, j), ties, trials)
+            total += jnp.sum(_WEIGHTS[:, None] * pairs.weight * each)
         return total / _WEIGHTS.sum()
 
     return jax.value_and_grad(expected, (0, 1))(theta, effects)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxnet.dyads.effects import KINDS
 from jaxnet.errors import ModelError
 from jaxnet.inference import diagnostics
 from jaxnet.io.files import FilePath
@@ -134,6 +135,17 @@ class Fit:
         """The probability of a tie from each row's block to each column's."""
         names = self._block_names()
         return summary.Table(self._by_node("block_matrix"), names, names)
+
+    @property
+    def effects(self) -> pd.DataFrame:
+        """The posterior mean of each node's random effects, by id."""
+        means = {kind: self.state.get(f"mean.{kind}") for kind in KINDS}
+        for kind in KINDS:
+            if _DRAWS + kind in self.state:
+                means[kind] = self.state[_DRAWS + kind].mean(axis=(0, 1))
+        if not (found := {kind: mean for kind, mean in means.items() if mean is not None}):
+            raise ModelError(f"A fit of this model has no effects: {self.title}.")
+        return pd.DataFrame(found, self.network.nodes.index)
 
     @property
     def chains(self) -> dict[str, np.ndarray]:

@@ -12,6 +12,7 @@ import numpy as np
 from jaxnet.dyads import likelihood, runtime
 from jaxnet.dyads.model import DyadModel
 from jaxnet.dyads.numerics import log_sigmoid
+from jaxnet.dyads.observed import Observed
 from jaxnet.errors import InputError, ModelError
 from jaxnet.models.blocks.coefficients import Layout
 from jaxnet.models.blocks.rates import CERTAIN
@@ -62,11 +63,9 @@ class BoundBlocks:
 
     @classmethod
     def of(cls, net: Network, layout: Layout, start: Params, labels: Any = None) -> "BoundBlocks":
-        if net.n_unobserved:
-            raise ModelError("bind needs every dyad to be observed. jn.fit does not.")
         empty = np.zeros((net.n_nodes, 0))
         shape = InnerProducts((), net.directed, not net.directed, empty, empty, layout.mixed)
-        return cls(likelihood.Graph.of(net, shape), start, labels, layout)
+        return cls(likelihood.Graph.of(Observed(net), shape), start, labels, layout)
 
     def __repr__(self) -> str:
         return f"<{len(self.layout.blocks)} blocks on {len(self.graph.order):,} nodes>"
@@ -125,7 +124,7 @@ class BoundBlocks:
             n = len(self.graph.order)
             if key is not None or hasattr(adjacency, "tocsr") or np.shape(adjacency)[-2:] != (n, n):
                 raise InputError(f"adjacency= takes a dense {n} × {n} matrix, and no key.")
-            return likelihood.dense(model, theta, jnp.asarray(adjacency))
+            return likelihood.dense(model, theta, self.graph, jnp.asarray(adjacency))
         graph = runtime.cast(self.graph, theta.dtype)
         if key is None:
             return likelihood.exact(model, theta, graph)

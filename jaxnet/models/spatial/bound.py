@@ -50,7 +50,7 @@ def parted(params: Params, effects: Sequence[str], n: int) -> tuple[Params, Para
     """`params` without the nodes' standard scores, and those."""
     if not effects:
         return params, {}
-    if not isinstance(params, dict) or any(np.shape(params.get(k)) != (n,) for k in effects):
+    if not isinstance(params, dict) or any(np.shape(params.get(k, ())) != (n,) for k in effects):
         raise ModelError(f"params needs a score for each of {n:,} nodes under {some(effects)}.")
     return {k: v for k, v in params.items() if k not in effects}, {k: params[k] for k in effects}
 
@@ -152,8 +152,7 @@ class BoundSpatial:
         theta = as_theta(self.model, params)
         model = runtime.cast(self.model, theta.dtype)
         for k, values in enumerate(scores.values(), -len(scores)):
-            own = jnp.asarray(values, theta.dtype)
-            model = eqx.tree_at(lambda m, k=k: m.designs[0].kernels[k].values, model, own)
+            model = _with_scores(model, k, jnp.asarray(values, theta.dtype))
         if coords is None:
             return model, theta
         if np.shape(coords) != self.coords.shape:
@@ -163,6 +162,10 @@ class BoundSpatial:
         return replace(
             model, distances=model.distances.moved(jnp.asarray(coords, theta.dtype))
         ), theta
+
+
+def _with_scores(model: SpatialDyads, term: int, scores: jax.Array) -> SpatialDyads:
+    return eqx.tree_at(lambda model: model.designs[0].kernels[term].values, model, scores)
 
 
 def finite(coef: Any, names: list[str]) -> np.ndarray:

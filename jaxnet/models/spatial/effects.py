@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxnet.dyads.effects import KINDS, kernel_of
+from jaxnet.dyads.effects import KINDS, Effects, kernel_of
 from jaxnet.errors import ModelError, alternatives
 from jaxnet.network.grouped import Data, GroupedNetwork
 from jaxnet.results.fit import Fit
@@ -44,16 +44,16 @@ def effect_terms(scores: Scores) -> list[Term]:
     ]
 
 
-def fitted_scores(fit: Fit, kinds: Sequence[str], n: int) -> Scores:
-    """For `n` nodes, of which any past the fit's own are new.
+def fitted_effects(fit: Fit, kinds: Sequence[str], n: int) -> Effects:
+    """The posterior for `n` nodes, of which any past the fit's own are new."""
+    new = 0, n - fit.network.n_nodes
+    means = [np.pad(fit.state[f"mean.{kind}"], new) for kind in kinds]
+    sds = [np.pad(fit.state[f"sd.{k}"], new, constant_values=fit.coef[name_of(k)]) for k in kinds]
+    return Effects(np.array(means), np.array(sds) ** 2)
 
-    An uncertain effect gives more ties than its mean would, so its variance counts too.
-    """
-    scores = {}
-    for kind in kinds:
-        sd, new = fit.coef[name_of(kind)], (0, n - fit.network.n_nodes)
-        mean = np.pad(fit.state[kind], new)
-        variance = np.pad(fit.state[f"{kind}.variance"], new, constant_values=sd**2)
-        logit = mean + fit.state["typical_logit"]
-        scores[kind] = (mean - variance / 2 * np.tanh(logit / 2)) / sd
-    return scores
+
+def fitted_scores(fit: Fit, kinds: Sequence[str], rng: np.random.Generator | None) -> Scores:
+    """A draw from the posterior, or without `rng` its mean."""
+    mean, variance = fitted_effects(fit, kinds, fit.network.n_nodes)
+    values = mean if rng is None else rng.normal(mean, np.sqrt(variance))
+    return {kind: own / fit.coef[name_of(kind)] for kind, own in zip(kinds, values, strict=True)}

@@ -124,12 +124,9 @@ def _with_effects(
         "log-likelihood is a lower bound."
     )
     fit = as_fit(model, net, whole.names, ordered, options, note)
-    state = {
-        "typical_logit": whole.theta(coef)[0],
-        "untested": np.array(order) >= len(setup.names),
-    }
+    state = {"untested": np.array(order) >= len(setup.names)}
     for kind, mean, variance in zip(model.effects, *effects, strict=True):
-        state |= {kind: mean, f"{kind}.variance": variance}
+        state |= {f"mean.{kind}": mean, f"sd.{kind}": variance**0.5}
     return replace(fit, robust_cov=None, state={**fit.state, **state})
 
 

@@ -11,11 +11,18 @@ import jax
 import numpy as np
 import pandas as pd
 
+from jaxnet.dyads.effects import mean_probabilities
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.simulate import simulate
 from jaxnet.errors import InputError, ModelError, alternatives
 from jaxnet.models.spatial.bound import BoundSpatial, Params, as_params, as_theta, finite, parted
-from jaxnet.models.spatial.effects import Scores, checked_kinds, fitted_scores, require_suitable
+from jaxnet.models.spatial.effects import (
+    Scores,
+    checked_kinds,
+    fitted_effects,
+    fitted_scores,
+    require_suitable,
+)
 from jaxnet.models.spatial.fitting import fit_all
 from jaxnet.models.spatial.functions import ARGUMENTS, BUILT_IN, parts_of
 from jaxnet.models.spatial.marginal import marginal_effects
@@ -26,7 +33,7 @@ from jaxnet.network.grouped import Data, GroupedNetwork, nodes_of, table_of
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import in_order, require_searchable
 from jaxnet.results.fit import Fit
-from jaxnet.results.independent import fitted_theta, predicted
+from jaxnet.results.independent import fitted_theta, located_pairs, predicted
 from jaxnet.results.model import Check, Model, Options
 from jaxnet.terms.design import Formula, formula_terms, require_known
 from jaxnet.terms.parser import Call
@@ -162,36 +169,44 @@ class Spatial(Model):
             with jax.enable_x64():
                 theta = finite(as_theta(setup.model, params), setup.names)
             setup.require_probabilities(theta, nodes_of(net).n_nodes)
-            yield from simulate(setup.model, theta, net, nsim, seed)
-            return
-        rng = np.random.default_rng([seed, 1])
-        for _ in range(nsim if self.effects else 1):
-            scores = {kind: rng.normal(size=net.n_nodes) for kind in self.effects}
-            setup = self.setup(net, scores=scores)
+            return simulate(setup.model, theta, net, nsim, seed)
+
+        def laid_out(rng: np.random.Generator) -> tuple[Setup, np.ndarray]:
+            setup = self.setup(net, scores={k: rng.normal(size=net.n_nodes) for k in self.effects})
             theta = setup.theta(finite(in_order(coef, setup.names), setup.names))
             setup.require_probabilities(theta, nodes_of(net).n_nodes)
+            return setup, theta
+
+        return self._draws(laid_out, net, nsim, seed)
+
+    def _draws(
+        self, laid_out: Any, net: Data, nsim: int, seed: int, as_observed: bool = False
+    ) -> Iterator[Network]:
+        """`laid_out(rng)` gives a setup, with effects drawn anew, and its theta."""
+        rng = np.random.default_rng([seed, 1])
+        for _ in range(nsim if self.effects else 1):
+            setup, theta = laid_out(rng)
             draws = (1, int(rng.integers(2**62))) if self.effects else (nsim, seed)
-            yield from simulate(setup.model, theta, net, *draws)
+            yield from simulate(setup.model, theta, net, *draws, as_observed)
 
-    def _laid_out(self, fit: Fit, net: Data, known: int | None = None) -> Setup:
-        return self.setup(net, known, fitted_scores(fit, self.effects, net.n_nodes))
-
-    def _fitted(self, fit: Fit) -> tuple[Setup, np.ndarray]:
-        setup = self._laid_out(fit, fit.network)
+    def _fitted(self, fit: Fit, rng: np.random.Generator | None = None) -> tuple[Setup, np.ndarray]:
+        """With one draw of any effects: averages over dyads at their means would be too low."""
+        scores = fitted_scores(fit, self.effects, rng or np.random.default_rng(0))
+        setup = self.setup(fit.network, scores=scores)
         return setup, fitted_theta(fit, setup)
 
     def draw_fitted(self, fit: Fit, nsim: int, seed: int) -> Iterator[Network]:
-        setup, theta = self._fitted(fit)
-        return simulate(setup.model, theta, fit.network, nsim, seed)
+        return self._draws(partial(self._fitted, fit), fit.network, nsim, seed)
 
     def draw_observed(self, fit: Fit, nsim: int, seed: int) -> Iterator[Network]:
-        setup, theta = self._fitted(fit)
-        return simulate(setup.model, theta, fit.network, nsim, seed, as_observed=True)
+        return self._draws(partial(self._fitted, fit), fit.network, nsim, seed, as_observed=True)
 
     def params(self, fit: Fit) -> Params:
         setup, theta = self._fitted(fit)
-        scores = fitted_scores(fit, self.effects, fit.network.n_nodes)
-        return as_params(setup.model, theta) | jax.tree.map(jax.numpy.asarray, dict(scores))
+        scores = {
+            k: jax.numpy.asarray(v) for k, v in fitted_scores(fit, self.effects, None).items()
+        }
+        return as_params(setup.model, theta) | scores
 
     def marginal_effects(self, fit: Fit, distances: Any) -> pd.DataFrame:
         return marginal_effects(fit, *self._fitted(fit), distances, len(self.effects))
@@ -199,10 +214,18 @@ class Spatial(Model):
     def predict(self, fit: Fit, pairs: Any, nodes: Any) -> np.ndarray:
         if nodes is not None and isinstance(self.coords, DistanceMatrix):
             raise ModelError("New nodes have no place in the model's distance matrix.")
-        return predicted(fit, partial(self._laid_out, fit), pairs, nodes)
+        if not self.effects:
+            return predicted(fit, self.setup, pairs, nodes)
+        net, *ends = located_pairs(fit.network, pairs, nodes)
+        setup, effects = (
+            self.setup(net, fit.network.n_nodes),
+            fitted_effects(fit, self.effects, net.n_nodes),
+        )
+        theta = setup.theta(fit.coef[setup.names].to_numpy())
+        return mean_probabilities(setup.model, theta, self.effects, effects, ends)
 
     def checks(self, fit: Fit) -> dict[str, Check]:
-        distances = self._laid_out(fit, fit.network).model.distances
+        distances = self.setup(fit.network).model.distances
         twin = len(fit.network.groups) if isinstance(fit.network, GroupedNetwork) else 0
 
         def lengths(net: Data) -> np.ndarray:

@@ -1,0 +1,58 @@
+"""Importance sampling and NUTS, against a posterior summed on a grid."""
+
+import numpy as np
+import pytest
+
+import jaxnet as jn
+from jaxnet.inference import posterior
+from tests.naive import Naive, euclidean, town
+
+MODEL = jn.Spatial("exponential", jn.Euclidean("x", "y"))
+PRIOR = jn.Normal(0, 2)
+NET = town(70, coef=(-0.3, -0.3), sif="exponential")
+
+
+def on_a_grid(net):
+    """The posterior's mean and standard deviation."""
+    mode, naive = jn.fit(MODEL, net, prior=PRIOR), Naive(net, "exponential", euclidean(net.nodes))
+    white = np.stack(np.meshgrid(*[np.linspace(-6, 10, 25)] * 2), axis=-1).reshape(-1, 2)
+    points = mode.coef.to_numpy() + (white - [0, 2]) @ np.linalg.cholesky(mode.cov).T
+    log = np.array([naive.loglik(point) - point @ point / 8 for point in points])
+    weights = np.exp(log - log.max()) / np.exp(log - log.max()).sum()
+    mean = weights @ points
+    return mean, np.sqrt(weights @ (points - mean) ** 2), mode
+
+
+@pytest.mark.parametrize("method", ["importance", "mcmc"])
+def test_the_posterior_is_the_one_on_a_grid(method, tmp_path):
+    mean, sd, mode = on_a_grid(NET)
+    jn.fit(MODEL, NET, method=method, prior=PRIOR, seed=0).save(tmp_path / "fit")
+    fit = jn.load(tmp_path / "fit")
+    assert (abs(fit.coef - mean) < 4 * fit.mc_error).all()
+    assert (fit.mc_error < 0.05 * sd).all()
+    np.testing.assert_allclose(fit.se, sd, rtol=0.1)
+    assert fit.bic == pytest.approx(mode.bic)
+    draws = fit.to_arviz().posterior["pb.intercept"]
+    assert draws.shape[0] == 4
+    assert float(draws.std()) == pytest.approx(sd[0], rel=0.15)
+    assert ("Pareto k" if method == "importance" else "R-hat") in " ".join(fit.notes)
+
+
+def test_a_sample_of_dyads_keeps_the_skew_of_the_posterior(monkeypatch):
+    exact = jn.fit(MODEL, NET, method="importance", prior=PRIOR, seed=0)
+    mode = jn.fit(MODEL, NET, prior=PRIOR)
+    monkeypatch.setattr(posterior, "_SAMPLE_SIZES", (600,))
+    fit = jn.fit(MODEL, NET, method="importance", prior=PRIOR, seed=0)
+    skew = exact.coef.iloc[0] - mode.coef.iloc[0]
+    assert skew > 0.05 * exact.se.iloc[0]
+    assert 0 < abs(fit.coef.iloc[0] - exact.coef.iloc[0]) < skew / 3
+    monkeypatch.setattr(posterior, "_SAMPLE_SIZES", (8,))
+    with pytest.raises(jn.ConvergenceError, match="sample of dyads"):
+        jn.fit(MODEL, NET, method="importance", prior=PRIOR, seed=0)
+
+
+def test_the_pareto_diagnostic_stops_a_posterior_far_from_normal():
+    plateau = town(70, coef=(3, 0.3), sif="exponential", seed=4)  # pb may well be 1.
+    with pytest.raises(jn.ConvergenceError, match=r"Pareto k .* method='mcmc'") as caught:
+        jn.fit(MODEL, plateau, method="importance", prior=jn.Normal(0, 30), seed=0)
+    assert not caught.value.fit.converged
