@@ -32,8 +32,8 @@ def test_sociality_keeps_popular_nodes_from_distorting_the_curve(tmp_path):
     assert np.isnan(fit.table().z["pb.sociality.sd"])
     drawn = fit.simulate(3, seed=0)
     assert np.mean([each.n_edges for each in drawn]) == pytest.approx(net.n_edges, rel=0.05)
-    degrees = [each.adjacency().sum(axis=1) for each in (net, drawn[0])]
-    assert np.corrcoef(degrees)[0, 1] > 0.8
+    degrees = [each.adjacency().sum(axis=1) for each in (net, *drawn)]
+    assert np.corrcoef(degrees[0], sum(degrees[1:]))[0, 1] > 0.8
     assert fit.plot().axes[0].get_legend() is None
     assert fit.predict(np.transpose(np.triu_indices(1200, 1))).sum() == pytest.approx(
         net.n_edges, rel=0.01

@@ -55,5 +55,5 @@ def fitted_effects(fit: Fit, kinds: Sequence[str], n: int) -> Effects:
 def fitted_scores(fit: Fit, kinds: Sequence[str], rng: np.random.Generator | None) -> Scores:
     """A draw from the posterior, or without `rng` its mean."""
     mean, variance = fitted_effects(fit, kinds, fit.network.n_nodes)
-    values = mean if rng is None else rng.normal(mean, np.sqrt(variance))
+    values: Any = mean if rng is None else rng.normal(mean, np.sqrt(variance))
     return {kind: own / fit.coef[name_of(kind)] for kind, own in zip(kinds, values, strict=True)}
