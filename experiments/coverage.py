@@ -1,6 +1,6 @@
 """How often 95% intervals cover the truth, over many simulated networks.
 
-Run: python experiments/coverage.py [networks]
+Run: python experiments/coverage.py [networks] [share of nodes that are egos]
 """
 
 import sys
@@ -24,14 +24,16 @@ MODEL = jn.Spatial(
 )
 
 
-def coverage(networks, n=300):
+def coverage(networks, share=1.0):
+    n = round(300 / share**0.5)
     rng = np.random.default_rng(0)
     x, y = rng.uniform(0, 10, (2, n))
     attributes = {"x": x, "y": y, "kind": rng.integers(2, size=n), "age": rng.normal(40, 10, n)}
     people = jn.Network.from_edges([], n).with_attributes(**attributes)
     covered = {"model SE": [], "robust SE": [], "larger of the two": []}
     for net in jn.simulate(MODEL, people, TRUTH, networks, seed=0):
-        fit = jn.fit(MODEL, net, progress=False)
+        egos = rng.choice(n, round(share * n), replace=False)
+        fit = jn.fit(MODEL, net.sampled(egos), progress=False)
         errors = fit.se, fit.robust_se, np.maximum(fit.se, fit.robust_se)
         for hits, se in zip(covered.values(), errors, strict=True):
             hits.append(np.isfinite(se) & (abs(fit.coef - TRUTH) < 1.96 * se))
@@ -40,4 +42,6 @@ def coverage(networks, n=300):
 
 if __name__ == "__main__":
     networks = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
-    print(f"Coverage of 95% intervals, over {networks:,} simulated networks\n{coverage(networks)}")
+    share = float(sys.argv[2]) if len(sys.argv) > 2 else 1.0
+    print(f"Coverage of 95% intervals, over {networks:,} simulated networks with {share:.0%} egos")
+    print(coverage(networks, share))

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from jaxnet.graphs.generators import watts_strogatz as watts_strogatz
     from jaxnet.inference.priors import Normal as Normal
     from jaxnet.io.reading import read as read
+    from jaxnet.io.reading import read_groups as read_groups
     from jaxnet.io.writing import write as write
     from jaxnet.models.blocks.mixed.model import MixedMembership as MixedMembership
     from jaxnet.models.blocks.model import BlockModel as BlockModel
@@ -61,7 +62,7 @@ _NAMES_BY_MODULE = {
     "graphs.describe": ["describe"],
     "graphs.generators": ["barabasi_albert", "block_graph", "erdos_renyi", "watts_strogatz"],
     "inference.priors": ["Normal"],
-    "io.reading": ["read"],
+    "io.reading": ["read", "read_groups"],
     "io.writing": ["write"],
     "models.blocks.mixed.model": ["MixedMembership"],
     "models.blocks.model": ["BlockModel"],

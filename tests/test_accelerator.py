@@ -9,7 +9,7 @@ import pytest
 import jaxnet as jn
 from jaxnet.dyads import runtime
 from jaxnet.dyads.derivatives import derivatives
-from jaxnet.dyads.pairs import Observed
+from jaxnet.dyads.observed import Observed
 from tests.naive import town
 
 MODEL = jn.Spatial("power_law", jn.Euclidean("x", "y"), pb="nodefactor('club') + absdiff('age')")

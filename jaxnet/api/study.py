@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.api.verbs import simulate
+from jaxnet.models.spatial.functions import ARGUMENTS
 from jaxnet.models.spatial.model import Spatial
 from jaxnet.network.coordinates import LatLon
 from jaxnet.network.network import Network
@@ -26,10 +27,30 @@ PUBLISHED = pd.Series(
         "gamma.mix.control.public.public": 1.0009,
     }
 )
-_CONTROL = "nodemix('control')"
-_BOTH = f"{_CONTROL} + absdiff('prestige')"
-TRUE_MODEL = Spatial("power_law", LatLon(), pb=_BOTH, alpha=_BOTH, gamma=_CONTROL)
-DISTANCE_ONLY = Spatial("attenuated_power_law", LatLon())
+PUBLISHED_SD = pd.Series(
+    [0.0061, 0.0200, 0.0063, 0.0000, 0.0259, 0.0493, 0.0269, 0.0001, 0.0016, 0.0026, 0.0023],
+    PUBLISHED.index,
+)
+
+
+def six_models(everywhere: str, somewhere: str) -> list[Spatial]:
+    """The models that the study compared. Which parts have `somewhere` in 2 to 5 is a guess."""
+    plain, attenuated = "power_law", "attenuated_power_law"
+    layouts = [
+        (plain, "pb alpha"),
+        (plain, "pb gamma"),
+        (attenuated, "pb"),
+        (attenuated, "pb alpha"),
+        (attenuated, "alpha"),
+    ]
+    models = []
+    for sif, parts in layouts:
+        formulas = (everywhere + f" + {somewhere}" * (part in parts.split()) for part in ARGUMENTS)
+        models.append(Spatial(sif, LatLon(), *formulas))
+    return [*models, Spatial(attenuated, LatLon())]
+
+
+TRUE_MODEL, *_, DISTANCE_ONLY = six_models("nodemix('control')", "absdiff('prestige')")
 
 
 def simulated_friendships(students: int, seed: int) -> Network:

@@ -59,12 +59,18 @@ def _fit_command(models: Any, name: str, description: str, methods: str) -> Argu
     data.add_argument(
         "--drop-missing", action="store_true", help="drop nodes that lack a value the model uses"
     )
+    sample = data.add_mutually_exclusive_group()
+    sample.add_argument("--egos", metavar="COLUMN", help="1 for the nodes whose ties were observed")
+    sample.add_argument("--counts", action="store_true", help="EDGES counts ties between groups")
+    data.add_argument("--whole-population", action="store_true", help="with --egos: none left out")
     fitting = command.add_argument_group("fitting")
     fitting.add_argument("--method", help=methods)
     fitting.add_argument(
         "--prior-sd", type=float, metavar="SD", help="a Normal(0, SD) prior on every coefficient"
     )
     fitting.add_argument("--device", help="cpu or gpu (default: the one that JAX prefers)")
+    fitting.add_argument("--checkpoint", metavar="FOLDER", help="resume from here if stopped")
+    fitting.add_argument("--distributed", action="store_true", help="share one fit, under Slurm")
     _add_seed(fitting)
     output = command.add_argument_group("output")
     output.add_argument("--out", metavar="FILE", help="save the fit")
@@ -95,9 +101,8 @@ def _add_file_options(data: Any) -> None:
 
 
 def _add_spatial(models: Any) -> None:
-    command = _fit_command(
-        models, "spatial", "tie probability by distance", "auto (default), exact or sample"
-    )
+    methods = "auto (default), exact, sample, importance or mcmc"
+    command = _fit_command(models, "spatial", "tie probability by distance", methods)
     model = command.add_argument_group("model")
     place = model.add_mutually_exclusive_group(required=True)
     place.add_argument("--latlon", type=_two_columns, metavar="LAT,LON", help="great-circle km")
@@ -106,6 +111,7 @@ def _add_spatial(models: Any) -> None:
     model.add_argument("--sif", default="power_law", help=_SIFS)
     for part in ("pb", "alpha", "gamma"):
         model.add_argument(f"--{part}", default="", metavar="FORMULA", help=f"covariates of {part}")
+    model.add_argument("--effects", type=_columns, default=(), help="sociality, or sender,receiver")
 
 
 def _add_ergm(models: Any) -> None:

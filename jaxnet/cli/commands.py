@@ -10,7 +10,7 @@ import jax
 import platformdirs
 
 import jaxnet as jn
-from jaxnet.cli.data import read_network
+from jaxnet.cli.data import read_sample
 from jaxnet.cli.describe import describe
 from jaxnet.cli.output import as_json, require_writable, save_figure
 from jaxnet.io.files import nodes_beside, reason
@@ -40,7 +40,7 @@ def _cache_compiled_code() -> None:
 def _spatial(args: Namespace) -> Model:
     kinds = {"latlon": jn.LatLon, "euclidean": jn.Euclidean, "manhattan": jn.Manhattan}
     coords = next(kind(*getattr(args, flag)) for flag, kind in kinds.items() if getattr(args, flag))
-    return jn.Spatial(args.sif, coords, args.pb, args.alpha, args.gamma)
+    return jn.Spatial(args.sif, coords, args.pb, args.alpha, args.gamma, args.effects)
 
 
 def _ergm(args: Namespace) -> Model:
@@ -70,11 +70,13 @@ def _fit(args: Namespace) -> None:
     require_writable([args.edges, args.nodes or nodes_beside(args.edges)], args.out, args.plot)
     model = _MODELS[args.model](args)
     prior = None if args.prior_sd is None else jn.Normal(0, args.prior_sd)
-    net = read_network(args)
-    options = {"seed": args.seed, "method": args.method, "device": args.device, "prior": prior}
+    if args.distributed:
+        _join_processes()
+    net, is_first = read_sample(args), not args.distributed or jax.process_index() == 0
+    options = {name: getattr(args, name) for name in ("seed", "method", "device", "checkpoint")}
     while True:
         try:
-            fit = jn.fit(model, net, progress=not args.quiet, **options)
+            fit = jn.fit(model, net, prior=prior, progress=is_first and not args.quiet, **options)
             break
         except MissingValueError as error:
             if not args.drop_missing:
@@ -88,14 +90,25 @@ def _fit(args: Namespace) -> None:
                 lost[1],
             )
         except jn.ConvergenceError as error:
-            if error.fit is not None:
+            if error.fit is not None and is_first:
                 print(as_json(error.fit) if args.json else error.fit.summary())
             raise
+    if not is_first:
+        return
     print(as_json(fit) if args.json else fit.summary())
     if args.out:
         fit.save(args.out)
     if args.plot:
         save_figure(fit.plot(), args.plot)
+
+
+def _join_processes() -> None:
+    try:
+        jax.distributed.initialize()
+    except (ValueError, RuntimeError) as error:
+        raise jn.InputError(
+            f"--distributed needs a launcher that JAX knows, such as srun or mpirun ({error})"
+        ) from None
 
 
 def _show(args: Namespace) -> None:

@@ -2,7 +2,11 @@
 
 from argparse import Namespace
 
+import numpy as np
+
 import jaxnet as jn
+from jaxnet.network.attributes import numeric
+from jaxnet.network.grouped import Data
 
 _OPTIONS = ("source", "target", "weight", "header", "layout", "sheet", "node_id", "node_header")
 
@@ -10,3 +14,17 @@ _OPTIONS = ("source", "target", "weight", "header", "layout", "sheet", "node_id"
 def read_network(args: Namespace) -> jn.Network:
     options = {name: getattr(args, name) for name in _OPTIONS}
     return jn.read(args.edges, args.nodes, args.directed, **options)
+
+
+def read_sample(args: Namespace) -> Data:
+    """As much of the network as the flags say was observed."""
+    if args.counts:
+        options = {name: getattr(args, name) for name in _OPTIONS}
+        return jn.read_groups(args.edges, args.nodes, args.directed, **options)
+    net = read_network(args)
+    if args.egos is None:
+        return net
+    flags = numeric(net, args.egos, "--egos")
+    if not np.isin(flags, (0, 1)).all():
+        raise jn.InputError(f"--egos: the column {args.egos!r} must hold 1 for an ego, or else 0.")
+    return net.sampled(net.nodes.index[flags == 1], args.whole_population)

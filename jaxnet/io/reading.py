@@ -22,6 +22,7 @@ from jaxnet.io import (
 from jaxnet.io.contents import Contents, Request
 from jaxnet.io.delimited import Column, Text
 from jaxnet.io.files import FilePath, endings, nodes_beside
+from jaxnet.network.grouped import GroupedNetwork
 from jaxnet.network.ids import node_table
 from jaxnet.network.network import Network
 from jaxnet.network.ties import simple_ties
@@ -71,6 +72,44 @@ def read(
     With `path=None` the network has the table's nodes and no ties.
     """
     request = Request(directed, source, target, weight, header, layout, sheet)
+    found = _contents(path, nodes, request, node_id, node_header)
+    ties = simple_ties(found.index, found.weights, found.directed, str(path))
+    return Network.assemble(found.nodes, ties)
+
+
+def read_groups(
+    path: FilePath,
+    groups: FilePath | pd.DataFrame | None = None,
+    directed: bool | None = None,
+    *,
+    weight: Column | None = None,
+    node_id: Column | None = None,
+    node_header: bool | None = None,
+    **options: Any,
+) -> GroupedNetwork:
+    """Read counts of ties between groups, and the table of groups, as `read` would.
+
+    An edge list has the counts in `ties`, or the column `weight`. They are undirected unless
+    `directed` or the file says otherwise.
+    """
+    names = "source", "target", "header", "layout", "sheet"
+    for unknown in options.keys() - names:
+        raise InputError(f"read_groups has no option {unknown!r}. {alternatives(unknown, names)}")
+    if weight is None and options.get("layout") != "matrix":
+        weight = "ties"
+    request = Request(directed, weight=weight, **dict.fromkeys(names) | options)
+    found = _contents(path, groups, request, node_id, node_header)
+    source, target = (found.nodes.index.take(end) for end in found.index.T)
+    counts = pd.DataFrame({"source": source, "target": target, "ties": found.weights})
+    try:
+        return GroupedNetwork(found.nodes, counts, bool(found.directed))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _contents(
+    path: Any, nodes: Any, request: Request, node_id: Column | None, node_header: bool | None
+) -> Contents:
     _check(path, nodes, request)
     ending = "" if path is None else endings(path)[0]
     is_table = path is not None and ending not in (*_READERS, *parquet.ENDINGS)
@@ -83,7 +122,7 @@ def read(
         raise InputError("node_id= is a column of the node table. Give one with nodes= (--nodes).")
     known = None if table is None else table.index
     if path is None:
-        found = Contents(node_table(0), np.zeros((0, 2), np.int64), None, bool(directed))
+        found = Contents(node_table(0), np.zeros((0, 2), np.int64), None, bool(request.directed))
     elif is_table:
         found = _read_table(path, tables, request, known)
     elif ending in parquet.ENDINGS:
@@ -94,8 +133,7 @@ def read(
         found = node_tables.joined(found, table, str(path))
         if isinstance(given, str | os.PathLike | Text):
             node_tables.require_no_notes(found, str(given.name if type(given) is Text else given))
-    ties = simple_ties(found.index, found.weights, found.directed, str(path))
-    return Network.assemble(found.nodes, ties)
+    return found
 
 
 def _check(path: Any, nodes: Any, request: Request) -> None:

@@ -16,6 +16,7 @@ from jaxnet.io.files import CODECS, FilePath, endings, nodes_beside, reason, rep
 from jaxnet.io.matrices import DIRECTED_COMMENT
 from jaxnet.io.values import escaped
 from jaxnet.limits import MOST_SHEET_ROWS
+from jaxnet.network.grouped import Data, GroupedNetwork, table_of
 from jaxnet.network.network import Network
 from jaxnet.progress import log
 
@@ -27,15 +28,17 @@ _BARE = (".net", ".mtx")
 Writer = Callable[[Any], Any]
 
 
-def write(net: Network, path: FilePath, nodes: FilePath | None = None) -> None:
+def write(net: Data, path: FilePath, nodes: FilePath | None = None) -> None:
     """Write the network to `path`, and its node table to `nodes`, in the formats that they name.
 
     By default the nodes of `name.csv` or `name.parquet` go to `name.nodes.csv` or
     `name.nodes.parquet`, where `read` looks for them. A workbook gives them a sheet.
     """
-    if not isinstance(net, Network):
+    if not isinstance(net, Data):
         raise InputError("jn.write takes a Network, and then a path.")
-    ending = _ending(path, (*_TABLES, *_GRAPHS, *_BARE))
+    counts = net.ties if isinstance(net, GroupedNetwork) else None
+    ending = _ending(path, (*_TABLES, *_GRAPHS, *_BARE) if counts is None else _TABLES)
+    net = table_of(net)
     if nodes is None and ending in _TABLES and ending != ".xlsx":
         nodes = nodes_beside(path)
     table = net.nodes.rename(columns={"id": "id.1"}).reset_index()
@@ -47,7 +50,8 @@ def write(net: Network, path: FilePath, nodes: FilePath | None = None) -> None:
         table = table.rename(columns={"id": "original_id"})
         table.insert(0, "id", np.arange(1, net.n_nodes + 1))
     if ending in _TABLES:
-        edges = net.edges.assign(type="directed" if net.directed else "undirected")
+        edges = net.edges if counts is None else counts
+        edges = edges.assign(type="directed" if net.directed else "undirected")
         sheets = {"edges": edges} | ({"nodes": table} if nodes is None else {})
         files = [(path, _table_writer(sheets, path))]
     else:

@@ -21,5 +21,5 @@ def require_population(edge_index: np.ndarray, is_ego: np.ndarray) -> None:
             f"{unnamed:,.0f} people whom no ego named are left out. Ties would then seem likelier "
             "than they are. Give a node table of the whole population, or the population sizes "
             "with jn.GroupedNetwork.from_network(net, by, groups, egos). If nobody is left out, "
-            "pass whole_population=True."
+            "pass whole_population=True (--whole-population)."
         )

@@ -67,7 +67,7 @@ def engine_pass(began, files, term):
     """The pass that `jn.fit` makes, which also collapses identical nodes where there are any."""
     from jaxnet.dyads.exact import ExactSum
     from jaxnet.dyads.listed import Lists
-    from jaxnet.dyads.pairs import Observed
+    from jaxnet.dyads.observed import Observed
 
     net = _read(files)
     setup, observed = jn.Spatial(coords=jn.LatLon(), pb=term).setup(net), Observed(net)
