@@ -22,7 +22,6 @@ def tie_map(places, ends, widths, title, colour_by=None):
 
 def curves(fit, title, **options):
     """Tie probability from 1 to 5,000 km."""
-    figure = fit.plot(**options)
-    figure.axes[0].set_xlim(1, 5000)
+    figure = fit.plot(distances=(1, 5000), **options)
     figure.suptitle(title)
     return figure

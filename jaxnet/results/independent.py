@@ -71,7 +71,7 @@ def _notes(names: np.ndarray, estimate: Estimate, options: Options) -> list[str]
         if (noisy := noisy & (estimate.limits == 0)).any():
             notes.append(
                 f"The Monte Carlo error of {some(names[noisy])} is above {TARGET_ERROR} standard "
-                "errors. method='exact' has none."
+                "errors."
             )
     if (infinite := np.isinf(estimate.limits)).any():
         notes.append(

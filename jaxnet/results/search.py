@@ -1,5 +1,6 @@
 """Fits of several models to one network, with the table that ranks them."""
 
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -45,12 +46,16 @@ class Search(Mapping[Any, Fit]):
         return len(self.fits)
 
     def __repr__(self) -> str:
-        shown = self.table.astype(object).map(_cell).rename(index=printable, columns=printable)
+        shown = self.table.astype(object).map(_cell).rename(index=printable)
+        shown["n_parameters"] = [str(self.fits[name].n_parameters) for name in self.table.index]
         shown.loc[self.table.bic.isna().to_numpy(), "bic"] = "not converged"
         shown = shown.rename(columns={"n_parameters": "k", "bic": "BIC", "delta_bic": "ΔBIC"})
-        halves = [column.partition(": ") for column in shown.columns]
+        # A term goes by its attribute, unless that would make two columns alike.
+        short = [re.sub(r": \w+\(['\"]([^'\"]*)['\"]\)$", r": \1", name) for name in shown.columns]
+        names = short if len(set(short)) == len(short) else shown.columns
+        halves = [printable(name).partition(": ") for name in names]
         shown.columns = pd.MultiIndex.from_tuples([(a, b) if b else ("", a) for a, _, b in halves])
-        return shown.to_string()
+        return "\n".join(line.rstrip() for line in shown.to_string().splitlines())
 
 
 def _cell(value: Any) -> str:
@@ -58,4 +63,4 @@ def _cell(value: Any) -> str:
         return "✓" * value
     if isinstance(value, str):
         return printable(value)
-    return "" if pd.isna(value) else f"{value:,.1f}".removesuffix(".0")
+    return "" if pd.isna(value) else f"{value:,.1f}"

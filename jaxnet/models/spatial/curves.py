@@ -37,7 +37,7 @@ class Curve:
     observed: pd.DataFrame  # distance, rate
 
 
-def curves(fit: Fit, setup: Setup, theta: np.ndarray, by: str | None, most: int) -> list[Curve]:
+def curves(fit: Fit, setup: Setup, theta: np.ndarray, by: str | None, most: int, span: tuple[float, float] | None = None) -> list[Curve]:
     """The `most` kinds of pair with the most ties. Each curve averages over its kind's dyads."""
     dyads = _weighted_dyads(fit, setup, theta)
     kinds, label = _kinds(setup, dyads, by)
@@ -51,7 +51,8 @@ def curves(fit: Fit, setup: Setup, theta: np.ndarray, by: str | None, most: int)
     for kind in sorted(dyads.ties.groupby(kinds).sum().nlargest(most).index):
         own = dyads[kinds == kind]
         shortest = np.clip(own.distance.min(), limits[0], limits[-2])
-        grid = np.geomspace(shortest, max(own.distance.max(), shortest), _POINTS)
+        first, last = (shortest, max(own.distance.max(), shortest)) if span is None else span
+        grid = np.geomspace(first, last, _POINTS)
         typical = own.iloc[rng.choice(len(own), _DYADS_A_CURVE, p=own.dyads / own.dyads.sum())]
         with jax.enable_x64():
             ends = typical.i.to_numpy(), typical.j.to_numpy()

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxnet.errors import ModelError
 from jaxnet.models.spatial.curves import curves
 from jaxnet.models.spatial.setup import Setup
 from jaxnet.network.coordinates import LatLon
@@ -18,9 +19,12 @@ def plot(
     coords: Any,
     by: str | None = None,
     kinds: int = 6,
+    distances: tuple[float, float] | None = None,
     ax: Any = None,
 ) -> Any:
-    found = curves(fit, setup, theta, by, kinds)
+    if distances is not None and not (np.shape(distances) == (2,) and 0 < distances[0] < distances[1]):
+        raise ModelError("distances= takes the two ends of a log axis, such as (1, 5000).")
+    found = curves(fit, setup, theta, by, kinds, distances)
     axes = new_figure(7, 4.8).add_subplot() if ax is None else ax
     for curve in found:
         fitted, observed = curve.fitted, curve.observed
@@ -28,7 +32,7 @@ def plot(
         colour = line.get_color()
         axes.fill_between(fitted.distance, fitted.low, fitted.high, color=colour, alpha=0.2, lw=0)
         axes.plot(observed.distance, observed.rate, "o", color=colour, ms=4, mec="white", mew=0.5)
-    axes.set(xscale="log", yscale="log", ylabel="tie probability")
+    axes.set(xscale="log", yscale="log", ylabel="tie probability", xlim=distances)
     axes.set_xlabel("distance (km)" if isinstance(coords, LatLon) else "distance")
     # An exponential tail, or a wide band, would otherwise squeeze the data into a strip.
     rates = np.concatenate([curve.observed.rate for curve in found])
