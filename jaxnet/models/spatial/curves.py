@@ -37,7 +37,14 @@ class Curve:
     observed: pd.DataFrame  # distance, rate
 
 
-def curves(fit: Fit, setup: Setup, theta: np.ndarray, by: str | None, most: int, span: tuple[float, float] | None = None) -> list[Curve]:
+def curves(
+    fit: Fit,
+    setup: Setup,
+    theta: np.ndarray,
+    by: str | None,
+    most: int,
+    span: tuple[float, float] | None = None,
+) -> list[Curve]:
     """The `most` kinds of pair with the most ties. Each curve averages over its kind's dyads."""
     dyads = _weighted_dyads(fit, setup, theta)
     kinds, label = _kinds(setup, dyads, by)

@@ -22,7 +22,9 @@ def plot(
     distances: tuple[float, float] | None = None,
     ax: Any = None,
 ) -> Any:
-    if distances is not None and not (np.shape(distances) == (2,) and 0 < distances[0] < distances[1]):
+    if distances is not None and not (
+        np.shape(distances) == (2,) and 0 < distances[0] < distances[1]
+    ):
         raise ModelError("distances= takes the two ends of a log axis, such as (1, 5000).")
     found = curves(fit, setup, theta, by, kinds, distances)
     axes = new_figure(7, 4.8).add_subplot() if ax is None else ax
