@@ -39,7 +39,7 @@ MODELS = {
     "ergm mple": Case(TRIADS, "mple", se_noise=0.2),
     "ergm mcmle": Case(TRIADS, noise=0.2, se_noise=0.1),
     "latent mcmc": Case(jn.LatentSpace(2, AGE), "mcmc", noise=0.2, se_noise=0.1),
-    "latent vi": Case(jn.LatentSpace(2, AGE), "vi", 0.2, one_peak=False, star=N, has_errors=False),
+    "latent vi": Case(jn.LatentSpace(2, AGE), "vi", 0.3, one_peak=False, star=N, has_errors=False),
     "blocks": Case(jn.BlockModel(), uses=()),
     "blocks plain": Case(jn.BlockModel(2, degree_corrected=False), uses=()),
     "blocks mixed": Case(jn.MixedMembership(2), noise=0.1, star=N, uses=()),
