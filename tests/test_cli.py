@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import jaxnet as jn
@@ -97,3 +98,12 @@ def test_help_imports_no_heavy_library():
 
 def test_every_public_name_resolves():
     assert all(getattr(jn, name).__name__ == name for name in jn.__all__)
+
+
+def test_a_column_marks_the_egos(run):
+    net = town(150).with_attributes(asked=np.arange(150) % 2)
+    jn.write(net, "edges.csv", "nodes.csv")
+    expected = jn.fit(jn.Spatial(coords=jn.Euclidean("x", "y")), net.sampled(range(1, 150, 2)))
+    result = json.loads(run(f"{FIT} --egos asked --checkpoint steps --json").out)
+    assert result["coef"] == pytest.approx(expected.coef.to_dict())
+    assert "1 for an ego" in run(f"{FIT} --egos club", 2).err

@@ -85,9 +85,13 @@ def replicated_slope(
 
         found.append(remembered(("slope", sample.identity, theta, str(dtype), first), step, 0))
     replicates = np.concatenate(found)
-    within = observed.marked.take(observed.marked.j >= observed.n)  # No stratum holds these.
-    listed = Pairs.joined([observed.marked.corrections(), Pairs.of(*within[:3])])
-    return replicates.sum(axis=(0, 1)) + np.append(*lists.moments(theta, listed)[:2]), replicates
+    marked = observed.marked
+    # No stratum holds the pairs within a counted group.
+    drawn = marked.take(marked.j < observed.n) if observed.is_counted else marked
+    seen, untied = (
+        np.append(*lists.moments(theta, pairs)[:2]) for pairs in (marked, Pairs.of(*drawn[:3]))
+    )
+    return replicates.sum(axis=(0, 1)) + seen - untied, replicates
 
 
 def _uniform(number: Array, key: Array) -> Array:

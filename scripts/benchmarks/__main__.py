@@ -10,10 +10,13 @@ SUITES = {
     "scale": ("spatial", "scale"),
     "ergm": ("ergm", "main"),
     "reading": ("reading", "main"),
+    "ten-million": ("spatial", "ten_million"),
 }
 
 parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-parser.add_argument("suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: all)")
+parser.add_argument(
+    "suites", nargs="*", help=f"any of {', '.join(SUITES)} (default: all but the last)"
+)
 parser.add_argument("--device", choices=["cpu", "gpu"], default="cpu")
 args = parser.parse_args()
 if unknown := set(args.suites) - set(SUITES):
@@ -21,6 +24,6 @@ if unknown := set(args.suites) - set(SUITES):
 if args.device == "cpu":
     os.environ["JAX_PLATFORMS"] = "cpu"
 print(f"{os.cpu_count()} cores, Python {platform.python_version()}, jax {metadata.version('jax')}")
-for suite in args.suites or SUITES:
+for suite in args.suites or list(SUITES)[:-1]:
     module, function = SUITES[suite]
     getattr(import_module(f"scripts.benchmarks.{module}"), function)(args.device)

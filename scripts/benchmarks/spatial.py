@@ -94,7 +94,7 @@ def _error(fit):
 
 
 def at_scale(began, n):
-    pb, truth = f"nodematch('group') + {GAP}", [-2.7 - np.log(n / 50_000), 0.8, -0.5, -1.4, 0.3]
+    pb, truth = f"nodematch('group') + {GAP}", [-2.17 - np.log(n / 50_000), 0.8, -0.5, -1.4, 0.3]
     simulating, net = timed(lambda: simulated(n, pb, truth))
     fitting, fit = timed(lambda: jn.fit(jn.Spatial(coords=jn.LatLon(), pb=pb), net, seed=0))
     miss = float((abs(fit.coef - truth) / fit.se).max())
@@ -152,11 +152,11 @@ def compare(device):
             _agreement(large)
 
 
-def scale(device):
+def scale(device, sizes=(100_000, 300_000, 1_000_000)):
     """Sizes at which no baseline finishes."""
     columns = "nodes", "edges", "simulate, s", "fit, s", "MC error / SE", "largest miss / SE", "GB"
     header("Simulated networks, first calls", *columns)
-    for n in (100_000, 1_000_000):
+    for n in sizes:
         r = in_new_process(at_scale, n)
         times = f"{r['simulate']:.1f}", f"{r['fit']:.1f}"
         row(
@@ -170,6 +170,10 @@ def scale(device):
     if device == "gpu":
         r = in_new_process(pass_rate, 1_000_000)
         print(f"\nOne exact pass, a million nodes: {r['seconds']:.1f} s, {r['rate']:.1e} dyads/s")
+
+
+def ten_million(device):
+    scale("cpu", [10_000_000])
 
 
 def _passes(name, files):
