@@ -7,6 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
 log = logging.getLogger("jaxnet")
 
 Listener = Callable[[str, float | None], None]
@@ -36,9 +39,6 @@ def showing(enabled: bool | None) -> Iterator[None]:
 
 @contextmanager
 def _bar() -> Iterator[Listener]:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
     columns = TimeElapsedColumn(), BarColumn(20), TextColumn("{task.description}", markup=False)
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("Starting")

@@ -91,7 +91,7 @@ def test_a_killed_fit_resumes_to_the_same_answer(alone, tmp_path, monkeypatch):
             if stop:
                 patch.setattr(ExactSum, "node_products", None)
             fits.append(jn.fit(SPATIAL, large_town(), method="exact", **options))
-        return Counter(kernel.function.__name__ for kernel in kernels)
+        return Counter(kernel.__name__ for kernel in kernels)
 
     fits = []
     whole, second = passes(), passes(stop=True, checkpoint=tmp_path)

@@ -27,10 +27,10 @@ def main(fits, devices=1, port=None, process=0, checkpoint=None, hang_at=None):
         address = f"127.0.0.1:{port}"
         jax.distributed.initialize(address, 2, process, coordinator_bind_address=address)
     shared, sharded, mapped = set(), sharing._sharded, sharing.mapped
-    sharing._sharded = lambda k, *rest: shared.add(k.function.__name__) or sharded(k, *rest)
+    sharing._sharded = lambda k, *rest: shared.add(k.__name__) or sharded(k, *rest)
 
     def watched(kernel, *rest):
-        if kernel.function.__name__ == hang_at:
+        if kernel.__name__ == hang_at:
             print("midway", flush=True)
             time.sleep(600)
         return mapped(kernel, *rest)

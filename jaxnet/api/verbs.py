@@ -16,6 +16,7 @@ from jaxnet.results.arguments import checked_count, checked_seed, require_search
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Model, Options
 from jaxnet.results.search import Search
+lazy from jaxnet.models.ergm.statistics import formula_statistics
 
 
 def fit(
@@ -101,8 +102,6 @@ def simulate(
 def statistics(formula: Any, net: Network) -> pd.Series:
     """The network's value of each of a formula's statistics, under R's names."""
     _require_networks([net])
-    from jaxnet.models.ergm.statistics import formula_statistics
-
     return formula_statistics(formula, net)
 
 

@@ -6,14 +6,13 @@ from collections.abc import Sequence
 
 from jaxnet.cli.arguments import parser
 from jaxnet.errors import ConvergenceError, JaxnetError
+lazy from jaxnet.cli import commands
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exits with 0 on success, 1 if a fit did not converge, and 2 on bad input."""
     args = parser().parse_args(argv)
     try:
-        from jaxnet.cli import commands  # Only now, so that --help does not wait for JAX.
-
         commands.run(args)
         sys.stdout.flush()
     except JaxnetError as error:

@@ -19,6 +19,7 @@ from jaxnet.progress import log, showing
 from jaxnet.results.arguments import checked_seed
 from jaxnet.results.model import Model
 from jaxnet.results.summary import printable
+lazy from jaxnet.api import study
 
 
 def run(args: Namespace) -> None:
@@ -149,8 +150,6 @@ def _comparison(fits: dict[str, jn.Fit]) -> str:
 
 
 def _demo(args: Namespace) -> None:
-    from jaxnet.api import study
-
     folder = Path(args.out)
     if not 1_000 <= args.students <= 500_000:
         raise jn.InputError("--students is from 1,000 to 500,000.")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+lazy from scipy.spatial import cKDTree
 
 from jaxnet.dyads import runtime
 from jaxnet.dyads.model import DyadModel, on_device
@@ -29,9 +30,7 @@ class Tree:
     child: np.ndarray  # -1 in a leaf
 
     @classmethod
-    def of(cls, columns: Sequence[np.ndarray], n: int) -> "Tree":
-        from scipy.spatial import cKDTree
-
+    def of(cls, columns: Sequence[np.ndarray], n: int) -> Tree:
         points = np.stack([*columns, np.zeros(n)], axis=1)
         leaf = _LEAF * (1 + n // 250_000)
         tree = cKDTree(points, leafsize=leaf, balanced_tree=False)

@@ -25,7 +25,7 @@ class Rows(NamedTuple):
     scattered: list[Entry]
 
     @classmethod
-    def of(cls, entries: Sequence[Entry], like: jax.Array) -> "Rows":
+    def of(cls, entries: Sequence[Entry], like: jax.Array) -> Rows:
         full: dict[int, Array] = {}
         scattered = []
         for column, value in entries:
@@ -37,7 +37,7 @@ class Rows(NamedTuple):
         values = jnp.stack(list(full.values())) if full else jnp.zeros((0, *like.shape), like.dtype)
         return cls(np.array(list(full), int), values, scattered)
 
-    def times(self, factor: Array) -> "Rows":
+    def times(self, factor: Array) -> Rows:
         scattered = [Entry(column, value * factor) for column, value in self.scattered]
         return Rows(self.columns, self.values * factor, scattered)
 
@@ -56,7 +56,7 @@ class Rows(NamedTuple):
             total = total.at[column.ravel()].add(value.ravel())
         return total
 
-    def cross(self, other: "Rows", width: int) -> jax.Array:
+    def cross(self, other: Rows, width: int) -> jax.Array:
         """selfᵀ × other."""
         left, right = (rows.values.reshape(len(rows.columns), -1) for rows in (self, other))
         zeros = jnp.zeros((width, width), left.dtype)

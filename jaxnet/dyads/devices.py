@@ -81,7 +81,7 @@ def _whole(result: Any) -> Any:
 
 
 def mapped(
-    kernel: runtime.Compiled,
+    kernel: Any,
     fixed: tuple[Any, ...],
     pieces_of: Callable[[Any], Any],
     jobs: Sequence[Any],
@@ -100,10 +100,10 @@ def mapped(
 
 
 @cache
-def _sharded(kernel: runtime.Compiled, keep: Callable[[Any], Any], shared: Mesh) -> Any:
+def _sharded(kernel: Any, keep: Callable[[Any], Any], shared: Mesh) -> Any:
     def on_one(fixed: tuple[Any, ...], stacked: Any) -> Any:
         piece = jax.tree.map(lambda values: values[0], stacked)
-        return jax.lax.all_gather(keep(kernel.function(*fixed, piece)), AXIS)
+        return jax.lax.all_gather(keep(kernel.__wrapped__(*fixed, piece)), AXIS)
 
     specs: Any = {"in_specs": (WHOLE, SPLIT), "out_specs": WHOLE}
     return runtime.compiled(jax.shard_map(on_one, mesh=shared, check_vma=False, **specs))

@@ -30,7 +30,7 @@ class Distances(eqx.Module):
         """The least and greatest distance, given the range of the gap along each axis."""
 
     @abstractmethod
-    def moved(self, coords: Array) -> "Distances":
+    def moved(self, coords: Array) -> Distances:
         """The same kind of distance on other coordinates, differentiably."""
 
     def measure(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:

@@ -116,7 +116,7 @@ class EffectSums:
     def _with_means(self, theta: np.ndarray, effects: Effects) -> tuple[DyadModel, np.ndarray]:
         """The model with the effects' means as covariates, and its theta."""
         first, *others = self.model.designs
-        kernels = tuple(map(kernel_of, self.kinds, effects.mean))
+        kernels = tuple(map(kernel_of, self.kinds, effects.mean, strict=True))
         first = Design(first.kernels + kernels, first.widths + (1,) * len(kernels))
         model = replace(self.model, designs=(first, *others))
         return model, np.insert(theta, self._width, np.ones(len(kernels)))

@@ -84,7 +84,7 @@ class ExactSum:
         scores = self.groups.spread(untied) + marked[: self.observed.n]
         return scores.T @ scores
 
-    def _over_tiles(self, kernel: runtime.Compiled, theta: np.ndarray, side: int, like: Any) -> Any:
+    def _over_tiles(self, kernel: Any, theta: np.ndarray, side: int, like: Any) -> Any:
         def total() -> Any:
             tiling = Tiling.of(self.groups.first, self.groups.people, side)
             with jax.enable_x64():
@@ -98,7 +98,7 @@ class ExactSum:
                 found = add(found, part)
             return found
 
-        return remembered((kernel.function.__name__, theta, str(self.dtype), side), total, like)
+        return remembered((kernel.__name__, theta, str(self.dtype), side), total, like)
 
 
 @runtime.compiled

@@ -24,7 +24,7 @@ class Groups:
     people: Members
 
     @classmethod
-    def of(cls, model: DyadModel, observed: Observed) -> "Groups":
+    def of(cls, model: DyadModel, observed: Observed) -> Groups:
         n, lacks_egos = observed.n, ~observed.has_egos
         columns = None if observed.is_counted else model.node_values()
         member = np.arange(n) if columns is None else lacks_egos.astype(int)

@@ -29,7 +29,7 @@ class Graph(eqx.Module):
     is_counted: bool = eqx.field(static=True)
 
     @classmethod
-    def of(cls, observed: Observed, model: DyadModel) -> "Graph":
+    def of(cls, observed: Observed, model: DyadModel) -> Graph:
         n, marked = observed.n, observed.marked
         strips = -(-n // runtime.sizes().tile)
         side = 16 * -(-n // (16 * strips))

@@ -17,10 +17,10 @@ class Members(NamedTuple):
     egos: Array
     others: Array
 
-    def take(self, rows: Array) -> "Members":
+    def take(self, rows: Array) -> Members:
         return Members(self.egos[rows], self.others[rows])
 
-    def pairs_with(self, other: "Members") -> Array:
+    def pairs_with(self, other: Members) -> Array:
         """The number of pairs that have an ego."""
         return self.egos * (other.egos + other.others) + self.others * other.egos
 

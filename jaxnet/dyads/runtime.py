@@ -1,20 +1,16 @@
 """Run fixed-size pieces of work on the current device, from every core."""
 
 import os
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxnet.network.padding import padded
-
-Job = TypeVar("Job")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -40,38 +36,16 @@ def sizes() -> Sizes:
     return _CPU if on_cpu() else _ACCELERATOR
 
 
-class Compiled:
-    """`jax.jit` for a function that is only ever called from outside any JAX transformation."""
+def compiled(function: Callable[..., Any], *static: str, small_steps: bool = False) -> Any:
+    """`jax.jit` for a function that is only ever called from outside any JAX transformation.
 
-    def __init__(self, function: Callable[..., Any], *static: str) -> None:
-        # XLA stops at 256-bit vectors unless asked; processors without wider ones ignore that.
-        options = {"xla_cpu_prefer_vector_width": 512}
-        self.function = function
-        self._narrow = jax.jit(function, static_argnames=static)
-        self._wide = jax.jit(function, static_argnames=static, compiler_options=options)
-        self._is_narrow: dict[Any, bool] = {}
-        self._lock = threading.Lock()
-
-    def __call__(self, *args: Any) -> Any:
-        program = jax.tree.structure(args)
-        with self._lock:
-            if program not in self._is_narrow:
-                # With jax 0.10.2, a 512-bit arctangent returns wrong numbers.
-                self._is_narrow[program] = _has_arctan(self._narrow.trace(*args).jaxpr)
-        return (self._narrow if self._is_narrow[program] else self._wide)(*args)
-
-
-compiled = Compiled
-
-
-def _has_arctan(item: Any) -> bool:
-    """Search a jaxpr, and the jaxprs in its equations' parameters."""
-    if isinstance(item, tuple | list):
-        return any(map(_has_arctan, item))
-    return any(
-        equation.primitive.name in ("atan", "atan2") or _has_arctan([*equation.params.values()])
-        for equation in getattr(item, "eqns", ())
-    )
+    With `small_steps`, no operation is split among threads: handing it over would cost more.
+    """
+    # XLA stops at 256-bit vectors unless asked; processors without wider ones ignore the request.
+    options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+    if small_steps:
+        options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    return jax.jit(function, static_argnames=static, compiler_options=options)
 
 
 def cast(tree: Any, dtype: Any) -> Any:
@@ -86,7 +60,9 @@ def cast(tree: Any, dtype: Any) -> Any:
     return jax.tree.map(leaf, tree)
 
 
-def in_parallel(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[Result]:
+def in_parallel[Job, Result](
+    work: Callable[[Job], Result], jobs: Iterable[Job]
+) -> Iterator[Result]:
     """`work` for each job, in order, with float64 enabled and few results held at once."""
     device = jax.config.jax_default_device  # type: ignore[attr-defined]
 
@@ -99,8 +75,7 @@ def in_parallel(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[
     if len(jobs) < 2:
         yield from map(run, jobs)
         return
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    workers = min(cores or 1, 32 if on_cpu() else 8)
+    workers = min(os.process_cpu_count() or 1, 32 if on_cpu() else 8)
     pool = ThreadPoolExecutor(workers)
     pending: deque[Future[Result]] = deque()
     try:

@@ -35,10 +35,10 @@ class Slope(NamedTuple):
     draws: int = 0
 
     @classmethod
-    def exact(cls, value: float, gradient: np.ndarray) -> "Slope":
+    def exact(cls, value: float, gradient: np.ndarray) -> Slope:
         return cls(np.append(value, gradient), np.zeros((len(gradient) + 1,) * 2))
 
-    def pooled(self, other: "Slope") -> "Slope":
+    def pooled(self, other: Slope) -> Slope:
         draws = self.draws + other.draws
         own, rest = self.draws / draws, other.draws / draws
         cov = own**2 * self.cov + rest**2 * other.cov

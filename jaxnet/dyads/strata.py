@@ -16,7 +16,7 @@ class Strata(NamedTuple):
     high: np.ndarray
     area: np.ndarray  # A cell paired with itself counts as the whole square.
 
-    def take(self, rows: np.ndarray) -> "Strata":
+    def take(self, rows: np.ndarray) -> Strata:
         return Strata(*(values[rows] for values in self))
 
 
@@ -127,7 +127,7 @@ class Blocks(NamedTuple):
     high: np.ndarray
 
     @classmethod
-    def of(cls, envelope: Envelope, most: int, enough: float) -> "Blocks":
+    def of(cls, envelope: Envelope, most: int, enough: float) -> Blocks:
         parts = []
         for k, strata in enumerate(stratify(envelope, most, enough)):
             tree, offset = envelope.layers[k].tree, k * envelope.n

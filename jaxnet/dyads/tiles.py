@@ -27,7 +27,7 @@ class Tiling(NamedTuple):
     with_egos: Array
 
     @classmethod
-    def of(cls, nodes: np.ndarray, people: Members, side: int) -> "Tiling":
+    def of(cls, nodes: np.ndarray, people: Members, side: int) -> Tiling:
         """`nodes` lists those that have egos first."""
         strips, with_egos = (-(-n // side) for n in (len(nodes), int(np.sum(people.egos > 0))))
         length = side << (strips - 1).bit_length()

@@ -23,7 +23,7 @@ def whole(name: str, value: Any, least: int, most: float) -> int:
 def probabilities(name: str, values: Any, ndim: int = 0) -> np.ndarray:
     try:
         array = np.asarray(values, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         array = np.array(np.nan)
     if array.ndim != ndim or not ((array >= 0) & (array <= 1)).all():
         kind = "a matrix of probabilities" if ndim else "a probability"

@@ -32,7 +32,7 @@ class Distances(NamedTuple):
     longest: int
 
     @classmethod
-    def of(cls, net: Network, wanted: int | None, rng: np.random.Generator) -> "Distances":
+    def of(cls, net: Network, wanted: int | None, rng: np.random.Generator) -> Distances:
         outgoing = net.adjacency()
         incoming = outgoing.T.tocsr() if net.directed else outgoing
         hub = np.diff(outgoing.indptr).argmax()

@@ -53,7 +53,7 @@ def _triangles_by_node(upward: Any) -> np.ndarray:
     for first, credits_far_end in ((upward, True), (upward.T.tocsr(), False)):
         batch = np.cumsum(first @ lengths) // _WORK_AT_ONCE
         starts = np.flatnonzero(np.diff(batch, prepend=-1))
-        for rows in map(slice, starts, [*starts[1:], len(totals)]):
+        for rows in map(slice, starts, [*starts[1:], len(totals)], strict=False):
             closed = (first[rows] @ upward).multiply(upward[rows])
             totals[rows] += closed.sum(axis=1)
             if credits_far_end:

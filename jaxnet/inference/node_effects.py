@@ -11,6 +11,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+lazy from scipy.linalg import block_diag
+lazy from scipy.optimize import minimize
+lazy from scipy.sparse.linalg import LinearOperator, cg
 
 from jaxnet.dyads.effects import Effects, EffectSums
 from jaxnet.dyads.exact import ExactSum
@@ -128,8 +131,6 @@ class _Climb:
 
     def round(self) -> bool:
         """Some steps on a fresh chart, and whether they reached the top."""
-        from scipy.optimize import minimize
-
         chart, stops = self.chart(), {"maxiter": _STEPS_A_ROUND, "ftol": 0, "gtol": _TOLERANCE / 10}
         found = minimize(self.loss, self.origin(), (chart,), "L-BFGS-B", jac=True, options=stops)
         self.state = jax.device_get(_state(chart, found.x))
@@ -138,8 +139,6 @@ class _Climb:
     def uncertainty(self) -> tuple[np.ndarray, np.ndarray, float]:
         """The reported values' covariance, its Monte Carlo part, and how many standard errors
         they still are from the top."""
-        from scipy.sparse.linalg import LinearOperator, cg
-
         chart, origin = self.chart(), self.origin()
         gradient = self.loss(origin, chart)[1]
 
@@ -174,8 +173,6 @@ def estimate_with_effects(
     seed: int,
 ) -> tuple[Estimate, Effects]:
     """The estimate has each kind's standard deviation after the coefficients."""
-    from scipy.linalg import block_diag
-
     ties, model = observed.tied.size, regression.model
     if ties > MOST_TIES:
         raise ModelError(

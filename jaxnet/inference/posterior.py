@@ -11,6 +11,9 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
+lazy import blackjax
+lazy from blackjax.diagnostics import psis_weights
+lazy from scipy.stats import multivariate_t
 
 from jaxnet.dyads import runtime
 from jaxnet.dyads.cells import Envelope
@@ -145,8 +148,6 @@ def _agree(one: Density, other: Density, white: np.ndarray) -> bool:
 
 def _proposals(rng: np.random.Generator, size: int, width: int) -> tuple[np.ndarray, np.ndarray]:
     """Draws of Student's t and their log-density. Its tails keep the weights bounded."""
-    from scipy.stats import multivariate_t
-
     law = multivariate_t(np.zeros(width), df=_DEGREES_OF_FREEDOM + width)
     white = law.rvs(size, rng).reshape(size, width)
     return white, law.logpdf(white)
@@ -157,8 +158,6 @@ def _as_coef(density: Density, to_coef: np.ndarray, white: np.ndarray) -> np.nda
 
 
 def _importance(density: Density, to_coef: np.ndarray, rng: np.random.Generator) -> Posterior:
-    from blackjax.diagnostics import psis_weights
-
     report("Weighting draws from the Laplace approximation")
     white, log_proposal = _proposals(rng, _PROPOSALS, len(to_coef))
     ratios = runtime.map_rows(_log_densities, (density,), white, 100) - log_proposal
@@ -184,8 +183,6 @@ def _importance(density: Density, to_coef: np.ndarray, rng: np.random.Generator)
 
 @runtime.compiled
 def _warm_up(density: Density, start: Array, seed: Array) -> Any:
-    import blackjax
-
     adaptation = blackjax.window_adaptation(
         blackjax.nuts, density.log, is_mass_matrix_diagonal=False, target_acceptance_rate=0.9
     )
@@ -195,8 +192,6 @@ def _warm_up(density: Density, start: Array, seed: Array) -> Any:
 
 @runtime.compiled
 def _draw(density: Density, start: Array, step_size: Array, masses: Array, seed: Array) -> Any:
-    import blackjax
-
     nuts = blackjax.nuts(density.log, step_size, masses)
 
     def step(state: Any, key: Array) -> Any:
@@ -208,7 +203,7 @@ def _draw(density: Density, start: Array, step_size: Array, masses: Array, seed:
 
 
 def _nuts(density: Density, to_coef: np.ndarray, rng: np.random.Generator) -> Posterior:
-    def chains(kernel: runtime.Compiled, like: Any, *inputs: np.ndarray) -> Any:
+    def chains(kernel: Any, like: Any, *inputs: np.ndarray) -> Any:
         inputs = (*inputs, rng.integers(2**31, size=_CHAINS))
 
         def run() -> Any:
@@ -217,7 +212,7 @@ def _nuts(density: Density, to_coef: np.ndarray, rng: np.random.Generator) -> Po
             )
             return jax.tree.map(lambda *parts: np.stack(parts), *each)
 
-        return remembered((kernel.function.__name__, density[3:], inputs), run, like)
+        return remembered((kernel.__name__, density[3:], inputs), run, like)
 
     report("Tuning the sampler")
     position, *tuned = chains(_warm_up, (0, 0, 0), rng.normal(size=(_CHAINS, len(to_coef))))

@@ -34,10 +34,10 @@ class Penalty(NamedTuple):
     target: Array
 
     @classmethod
-    def around(cls, centre: np.ndarray, sd: float) -> "Penalty":
+    def around(cls, centre: np.ndarray, sd: float) -> Penalty:
         return cls(np.eye(len(centre)) / sd, centre / sd)
 
-    def plus(self, other: "Penalty") -> "Penalty":
+    def plus(self, other: Penalty) -> Penalty:
         return Penalty(*map(np.concatenate, zip(self, other, strict=True)))
 
     def value(self, theta: Array) -> Array:

@@ -41,7 +41,7 @@ class Contents:
         weights: np.ndarray | None,
         is_arc: np.ndarray,
         directed: bool,
-    ) -> "Contents":
+    ) -> Contents:
         """Of rows that state their direction. Read as directed, an undirected one is two arcs."""
         if directed:
             twice = ~is_arc & (index[:, 0] != index[:, 1])

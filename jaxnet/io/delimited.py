@@ -52,7 +52,7 @@ class Cells:
     columns: list[pa.ChunkedArray]
     separator: str
 
-    def without_header(self) -> "Cells":
+    def without_header(self) -> Cells:
         """With the first row among the others, and columns named by their numbers."""
         pairs = zip(self.first, self.columns, strict=True)
         columns = [pa.chunked_array([[cell], *rest.chunks]) for cell, rest in pairs]
@@ -108,7 +108,7 @@ class Text:
     @classmethod
     def of(
         cls, name: str, stream: Callable[[], pa.NativeFile], separators: str = _SEPARATORS
-    ) -> "Text":
+    ) -> Text:
         with parsing(name, "a table"), io.TextIOWrapper(stream(), encoding="utf-8-sig") as text:
             lines = _first_lines(text, name)
             is_whole = not text.read(1)
@@ -123,7 +123,7 @@ class Text:
         return cls(name, stream, lines, separators)
 
     @classmethod
-    def of_file(cls, path: FilePath) -> "Text":
+    def of_file(cls, path: FilePath) -> Text:
         return cls.of(str(path), partial(opened, path, MOST_TABLE_BYTES))
 
     def header(self, is_header: HeaderTest) -> Start | None:
@@ -320,7 +320,10 @@ def _without_rows(
         marks = []
         if pc.any(pc.is_in(lead, leads)).as_py():
             cells = [pc.utf8_lower(column) for column in piece.columns]
-            marks = [reduce(pc.and_, map(pc.equal, cells, map(str.lower, row))) for row in rows]
+            marks = [
+                reduce(pc.and_, map(pc.equal, cells, map(str.lower, row), strict=False))
+                for row in rows
+            ]
         if not _bytes_within(lead, "&", "~"):
             marks.append(pc.match_substring_regex(lead, comment))
         if not marks:

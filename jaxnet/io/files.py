@@ -41,7 +41,7 @@ def parsing(path: FilePath, kind: str) -> Iterator[None]:
     """Around another library's parser, any of which may raise anything on a damaged file."""
     try:
         yield
-    except (JaxnetError, MemoryError):
+    except JaxnetError, MemoryError:
         raise
     except Exception as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):

@@ -13,15 +13,13 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxnet.errors import InputError
 from jaxnet.io.files import reason, replacing
-
-Result = TypeVar("Result")
 
 # A step is saved if computing it takes several times as long as writing it would.
 _SECONDS_A_FILE = 0.02
@@ -50,7 +48,7 @@ class Journal:
     writes: bool
 
     @classmethod
-    def open(cls, folder: Path, writes: bool) -> "Journal":
+    def open(cls, folder: Path, writes: bool) -> Journal:
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -92,7 +90,7 @@ def is_kept() -> bool:
     return _journal.get() is not None
 
 
-def remembered(inputs: Any, compute: Callable[[], Result], like: Any) -> Result:
+def remembered[Result](inputs: Any, compute: Callable[[], Result], like: Any) -> Result:
     """`compute()`, a pytree of NumPy arrays with the structure of `like`.
 
     With the fit's model and data, `inputs` must determine it.
@@ -104,7 +102,7 @@ def remembered(inputs: Any, compute: Callable[[], Result], like: Any) -> Result:
         try:
             with np.load(path, allow_pickle=False) as saved:
                 return jax.tree.unflatten(jax.tree.structure(like), list(saved.values()))
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        except OSError, ValueError, EOFError, zipfile.BadZipFile:
             raise InputError(f"The checkpoint {path} is damaged. Delete that file.") from None
     began, result = time.perf_counter(), compute()
     leaves = [np.asarray(leaf) for leaf in jax.tree.leaves(result)]

@@ -44,14 +44,14 @@ class GroupedNetwork:
             )
 
     @classmethod
-    def of(cls, table: Network) -> "GroupedNetwork":
+    def of(cls, table: Network) -> GroupedNetwork:
         """From another one's `table`, unchecked."""
         made = cls.__new__(cls)
         made.table = table
         return made
 
     @classmethod
-    def from_network(cls, net: Network, by: str, groups: Any, egos: Any = None) -> "GroupedNetwork":
+    def from_network(cls, net: Network, by: str, groups: Any, egos: Any = None) -> GroupedNetwork:
         """Count `net`'s ties by its column `by`, which holds ids of `groups`.
 
         With the ids of `egos`, only their ties count, and `net` need not have the other members.
@@ -145,7 +145,7 @@ class GroupedNetwork:
         ordered = egos[a] * sizes[b] + (sizes - egos)[a] * egos[b]
         return np.where(a == b, (ordered - egos[a]) / (1 if self.directed else 2), ordered)
 
-    def with_counts(self, index: np.ndarray, counts: Any = None) -> "GroupedNetwork":
+    def with_counts(self, index: np.ndarray, counts: Any = None) -> GroupedNetwork:
         """The same groups with other ties, given as pairs of rows that may repeat."""
         index = index if self.directed else np.sort(index, axis=1)
         keys, slot = np.unique(index @ np.array([len(self.groups), 1]), return_inverse=True)
@@ -153,17 +153,17 @@ class GroupedNetwork:
         index = np.stack(np.divmod(keys[totals > 0], len(self.groups)), axis=1)
         return self.of(replace(self.table, edge_index=index, weights=totals[totals > 0]))
 
-    def with_attributes(self, **columns: Any) -> "GroupedNetwork":
+    def with_attributes(self, **columns: Any) -> GroupedNetwork:
         """Add or replace attributes of the groups, as for a `Network`."""
         groups = self.table.with_attributes(**columns).nodes
         checked = GroupedNetwork(groups, self.ties, self.directed)
         return self.of(replace(self.table, nodes=checked.groups))
 
-    def with_dyad_covariates(self, **matrices: Any) -> "GroupedNetwork":
+    def with_dyad_covariates(self, **matrices: Any) -> GroupedNetwork:
         """Attach matrices with a row for each group. The diagonal holds within a group."""
         return self.of(self.table.with_dyad_covariates(**matrices))
 
-    def dropna(self, *columns: str) -> "GroupedNetwork":
+    def dropna(self, *columns: str) -> GroupedNetwork:
         """Without the groups that lack one of `columns` (by default any), and their ties."""
         return self.of(self.table.dropna(*columns))
 

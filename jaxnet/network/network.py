@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import networkx as nx
+lazy from scipy.sparse import csr_array
 
 from jaxnet.errors import InputError, alternatives, some
 from jaxnet.network import convert
@@ -34,7 +36,7 @@ class Network:
     is_ego: np.ndarray | None = None
 
     @classmethod
-    def from_edges(cls, pairs: Any, nodes: Any = None, directed: bool | None = False) -> "Network":
+    def from_edges(cls, pairs: Any, nodes: Any = None, directed: bool | None = False) -> Network:
         """From (m, 2) ids or a DataFrame. `nodes` is a table with `id`, a list of ids or a count.
 
         Without `nodes` the network has only the nodes that `pairs` names, and so no isolates.
@@ -44,22 +46,22 @@ class Network:
     @classmethod
     def from_adjacency(
         cls, matrix: Any, nodes: Any = None, directed: bool | None = None
-    ) -> "Network":
+    ) -> Network:
         """From a dense, sparse or labelled square matrix; undirected by default if symmetric."""
         return cls.assemble(*convert.from_adjacency(matrix, nodes, directed))
 
     @classmethod
-    def from_networkx(cls, graph: Any) -> "Network":
+    def from_networkx(cls, graph: Any) -> Network:
         """From a networkx graph, with its node attributes and the edges' `weight`."""
         return cls.assemble(*convert.from_networkx(graph))
 
     @classmethod
-    def from_igraph(cls, graph: Any) -> "Network":
+    def from_igraph(cls, graph: Any) -> Network:
         """From an igraph graph. The ids are the vertices' `name`, if each has its own."""
         return cls.assemble(*convert.from_igraph(graph))
 
     @classmethod
-    def assemble(cls, nodes: pd.DataFrame, ties: Ties) -> "Network":
+    def assemble(cls, nodes: pd.DataFrame, ties: Ties) -> Network:
         """From a checked node table and its simple ties."""
         return cls(nodes, ties.edge_index, ties.directed, ties.weights)
 
@@ -115,7 +117,7 @@ class Network:
             advice = "The nodes have no attributes: give a node table with nodes= (--nodes)."
         raise InputError(f"{user}: the node table has no column {name!r}. {advice}")
 
-    def with_attributes(self, **columns: Any) -> "Network":
+    def with_attributes(self, **columns: Any) -> Network:
         """Add or replace attributes. A Series or dict is joined by id, anything else by row."""
         nodes = self.nodes.copy(deep=False)
         for name, values in columns.items():
@@ -130,7 +132,7 @@ class Network:
                 raise InputError(f"Attribute {name!r} needs one value a node: {error}") from None
         return replace(self, nodes=nodes)
 
-    def with_dyad_covariates(self, **matrices: Any) -> "Network":
+    def with_dyad_covariates(self, **matrices: Any) -> Network:
         """Attach n × n matrices for `edgecov`. A DataFrame or Network is joined by id."""
         aligned = {}
         for name, matrix in matrices.items():
@@ -141,7 +143,7 @@ class Network:
             aligned[name] = convert.square_matrix(matrix, self.nodes.index, where)
         return replace(self, dyad_covariates={**self.dyad_covariates, **aligned})
 
-    def with_ties(self, edge_index: np.ndarray) -> "Network":
+    def with_ties(self, edge_index: np.ndarray) -> Network:
         """The same nodes with other ties, given as pairs of row positions that may repeat."""
         source, target = np.asarray(edge_index, dtype=np.int64).reshape(-1, 2).T
         if not self.directed:
@@ -151,13 +153,13 @@ class Network:
         index = np.stack(np.divmod(keys, max(self.n_nodes, 1)), axis=1)
         return Network(self.nodes, index, self.directed, None, self.dyad_covariates)
 
-    def with_missing(self, pairs: Any) -> "Network":
+    def with_missing(self, pairs: Any) -> Network:
         """The same network, except that these (k, 2) ids are not known to be tied or untied."""
         index = locate(self.nodes.index, *pair_ends(pairs), where="the missing dyads")
         listed = np.concatenate([self.missing, index[index[:, 0] != index[:, 1]]])
         return self.observing(self.with_ties(listed).edge_index, self.is_ego)
 
-    def sampled(self, egos: Any, whole_population: bool = False) -> "Network":
+    def sampled(self, egos: Any, whole_population: bool = False) -> Network:
         """The same network, except that only dyads with one of the ids `egos` are observed.
 
         The nodes must be the whole population. Unless `whole_population` vouches for that, a
@@ -169,13 +171,13 @@ class Network:
             require_population(self.edge_index, is_ego)
         return self.observing(self.missing, is_ego & self.egos)
 
-    def subgraph(self, ids: Any) -> "Network":
+    def subgraph(self, ids: Any) -> Network:
         """The nodes `ids`, in the node table's order, and the ties among them."""
         kept = np.zeros(self.n_nodes, bool)
         kept[locate(self.nodes.index, ids, where="subgraph")] = True
         return self._keeping(kept)
 
-    def dropna(self, *columns: str) -> "Network":
+    def dropna(self, *columns: str) -> Network:
         """Without the nodes that lack one of `columns` (by default any), and their ties."""
         kept = np.ones(self.n_nodes, bool)
         for name in np.ravel(columns).tolist() or self.nodes.columns:
@@ -184,16 +186,12 @@ class Network:
 
     def adjacency(self, weighted: bool = False) -> Any:
         """The adjacency matrix as a SciPy sparse array, in the node table's order."""
-        from scipy.sparse import csr_array
-
         values = self.weights if weighted and self.weights is not None else np.ones(self.n_edges)
         matrix = csr_array((values, tuple(self.edge_index.T)), shape=(self.n_nodes,) * 2)
         return matrix if self.directed else matrix + matrix.T
 
     def to_networkx(self) -> Any:
         """A networkx graph with the node attributes and the edges' `weight`."""
-        import networkx as nx
-
         graph = nx.DiGraph() if self.directed else nx.Graph()
         graph.add_nodes_from(self.nodes.index.tolist())
         for name, values in self.nodes.items():
@@ -206,7 +204,7 @@ class Network:
         """An igraph graph with the ids as `name`, the node attributes and the edges' `weight`."""
         return convert.to_igraph(self.nodes, Ties(self.edge_index, self.weights, self.directed))
 
-    def observing(self, missing: np.ndarray, is_ego: np.ndarray | None) -> "Network":
+    def observing(self, missing: np.ndarray, is_ego: np.ndarray | None) -> Network:
         """With these fields, and without the ties that they leave unobserved."""
         key = np.array([self.n_nodes, 1])
         missing = np.unique(missing, axis=0)
@@ -219,7 +217,7 @@ class Network:
             self, edge_index=self.edge_index[seen], weights=weights, missing=missing, is_ego=is_ego
         )
 
-    def _keeping(self, kept: np.ndarray) -> "Network":
+    def _keeping(self, kept: np.ndarray) -> Network:
         survives = kept[self.edge_index].all(axis=1)
         rows = np.flatnonzero(kept)
         return replace(

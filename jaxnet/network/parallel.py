@@ -6,11 +6,9 @@ arrays stay in the cache.
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import pyarrow as pa
-
-T = TypeVar("T")
 
 PIECE = 2**16
 
@@ -19,7 +17,7 @@ def spans(length: int) -> list[slice]:
     return [slice(start, start + PIECE) for start in range(0, length, PIECE)]
 
 
-def in_threads(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+def in_threads[T](function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     if isinstance(items, list) and len(items) < 2:
         return [function(item) for item in items]
     with ThreadPoolExecutor(pa.cpu_count()) as pool:

@@ -30,7 +30,7 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
                 f"{first.likelihood}, which are not comparable."
             )
         if (fit.n_dyads, len(fit.networks)) != (first.n_dyads, len(first.networks)) or not all(
-            map(_same_ties, fit.networks, first.networks)
+            map(_same_ties, fit.networks, first.networks, strict=False)
         ):
             raise ModelError(
                 f"Fits {first_name!r} and {name!r} are of different nodes or ties, so their "

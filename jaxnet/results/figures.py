@@ -3,17 +3,16 @@
 import sys
 from typing import Any
 
+lazy from matplotlib.figure import Figure
+lazy from matplotlib.pyplot import figure
+
 from jaxnet.results.summary import printable
 
 
 def new_figure(width: float, height: float) -> Any:
     """A figure that shows in a notebook, or with `plt.show()` if pyplot is in use."""
     if "matplotlib.pyplot" in sys.modules or "ipykernel" in sys.modules:
-        from matplotlib.pyplot import figure
-
         return figure(figsize=(width, height), layout="constrained")
-    from matplotlib.figure import Figure
-
     return Figure(figsize=(width, height), layout="constrained")
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import arviz
 
 from jaxnet.dyads.effects import KINDS
 from jaxnet.errors import ModelError
@@ -102,15 +103,10 @@ class Fit:
 
     def to_arviz(self) -> Any:
         """`draws` as ArviZ's posterior group, with the nodes' ids as a coordinate."""
-        import arviz
-
         ids = self.network.nodes.index.to_numpy()
         dims = {k: ["node"] for k, v in self.draws.items() if v.shape[2:3] == (len(ids),)}
         posterior = arviz.dict_to_dataset(self.draws, coords={"node": ids}, dims=dims)
-        # ArviZ 1, which needs Python 3.12, keeps its groups in a DataTree.
-        if hasattr(arviz, "convert_to_datatree"):
-            return arviz.convert_to_datatree(posterior)
-        return arviz.convert_to_inference_data(posterior)
+        return arviz.convert_to_datatree(posterior)
 
     @property
     def positions(self) -> pd.DataFrame:

@@ -38,7 +38,7 @@ class Model(ABC):
         """One line that names the model."""
 
     @abstractmethod
-    def estimate(self, networks: Sequence[Network], options: Options) -> "Fit":
+    def estimate(self, networks: Sequence[Network], options: Options) -> Fit:
         """Fit the model. If that fails, return a Fit that is not `converged` and says why."""
 
     @abstractmethod
@@ -55,19 +55,19 @@ class Model(ABC):
 
     @classmethod
     @abstractmethod
-    def from_spec(cls, spec: dict[str, Any]) -> "Model | None":
+    def from_spec(cls, spec: dict[str, Any]) -> Model | None:
         """The model that `to_spec` gave, or None if it held the user's own code."""
 
     @abstractmethod
-    def params(self, fit: "Fit") -> Any:
+    def params(self, fit: Fit) -> Any:
         """The estimate as `bind`'s params."""
 
     @abstractmethod
-    def plot(self, fit: "Fit", **options: Any) -> Any:
+    def plot(self, fit: Fit, **options: Any) -> Any:
         """The figure that best shows the fit."""
 
     @classmethod
-    def estimate_all(cls, models: Sequence[Any], net: Network, options: Options) -> "list[Fit]":
+    def estimate_all(cls, models: Sequence[Any], net: Network, options: Options) -> list[Fit]:
         """Fit several models of this class to one network, sharing what work they can."""
         return [model.estimate([net], options) for model in models]
 
@@ -75,31 +75,31 @@ class Model(ABC):
         """The model's row in the table of a search. True marks a term that it has."""
         return {"model": self.title()}
 
-    def marginal_effects(self, fit: "Fit", distances: Any) -> pd.DataFrame:
+    def marginal_effects(self, fit: Fit, distances: Any) -> pd.DataFrame:
         raise ModelError("Only a spatial model has marginal effects by distance.")
 
-    def draw_fitted(self, fit: "Fit", nsim: int, seed: int) -> Iterator[Network]:
+    def draw_fitted(self, fit: Fit, nsim: int, seed: int) -> Iterator[Network]:
         return self.draw(fit.network, fit.coef, nsim, seed)
 
-    def draw_observed(self, fit: "Fit", nsim: int, seed: int) -> Iterator[Network]:
+    def draw_observed(self, fit: Fit, nsim: int, seed: int) -> Iterator[Network]:
         """The part of each simulation that was observed of the fit's network."""
         net = fit.network
         for drawn in self.draw_fitted(fit, nsim, seed):
             is_partial = isinstance(net, Network) and net.n_unobserved
             yield drawn.observing(net.missing, net.is_ego) if is_partial else drawn
 
-    def predict(self, fit: "Fit", pairs: Any, nodes: Any) -> np.ndarray:
+    def predict(self, fit: Fit, pairs: Any, nodes: Any) -> np.ndarray:
         raise ModelError(f"{self.title()} does not predict single ties.")
 
-    def block_names(self, fit: "Fit") -> pd.Index | None:
+    def block_names(self, fit: Fit) -> pd.Index | None:
         """What the fit's blocks are called, if not by their numbers."""
         return None
 
-    def estimate_lines(self, fit: "Fit") -> list[str] | None:
+    def estimate_lines(self, fit: Fit) -> list[str] | None:
         """What the summary shows, if not the table of coefficients."""
         return None
 
-    def checks(self, fit: "Fit") -> "dict[str, Check]":
+    def checks(self, fit: Fit) -> dict[str, Check]:
         """Goodness-of-fit statistics beyond those that every model gets."""
         return {}
 

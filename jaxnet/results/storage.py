@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy from scipy.sparse import csr_array
 
 from jaxnet.errors import InputError
 from jaxnet.io.files import FilePath, reason, replacing
@@ -29,7 +30,7 @@ _VECTORS = ("coef", "mc_error")
 _MATRICES = ("cov", "robust_cov")
 
 
-def save(fit: "Fit", model: Model, path: FilePath) -> None:
+def save(fit: Fit, model: Model, path: FilePath) -> None:
     with (
         replacing(path) as draft,
         zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
@@ -174,8 +175,6 @@ def _get_network(archive: zipfile.ZipFile, folder: str, about: dict[str, Any]) -
     for k, name in enumerate(about["dyad_covariates"]):
         matrices[name] = _get(archive, f"{folder}/dyads/{k}")
         if (coords := _get(archive, f"{folder}/dyads/{k}.coords", optional=True)) is not None:
-            from scipy.sparse import csr_array
-
             matrices[name] = csr_array((matrices[name], tuple(coords)), shape=(len(nodes),) * 2)
     weights = _get(archive, f"{folder}/weights", optional=True)
     edge_index = _get(archive, f"{folder}/edge_index")

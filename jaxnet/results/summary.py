@@ -34,7 +34,7 @@ def printable(label: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(label))
 
 
-def coefficient_table(fit: "Fit") -> pd.DataFrame:
+def coefficient_table(fit: Fit) -> pd.DataFrame:
     # The robust error is too small for a level that few nodes have, so it only ever widens.
     z = fit.coef / np.maximum(fit.se, fit.robust_se)
     # A standard deviation cannot be below 0, so z would not test it.
@@ -53,7 +53,7 @@ def coefficient_table(fit: "Fit") -> pd.DataFrame:
     )
 
 
-def summarise(fit: "Fit") -> Text:
+def summarise(fit: Fit) -> Text:
     nodes = sum(net.n_nodes for net in fit.networks)
     edges = sum(net.n_edges for net in fit.networks)
     several = f"{len(fit.networks)} networks, " if len(fit.networks) > 1 else ""
@@ -94,7 +94,7 @@ def _number(value: float) -> str:
     return f"{value:.4f}" if 1e-3 <= abs(value) < 1e6 or value == 0 else f"{value:.2e}"
 
 
-def _coefficient_lines(fit: "Fit") -> list[str]:
+def _coefficient_lines(fit: Fit) -> list[str]:
     errors = {"se": "SE"}
     if fit.robust_cov is not None:
         errors["robust_se"] = "Robust SE"
@@ -116,7 +116,7 @@ def _coefficient_lines(fit: "Fit") -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join(
-            [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:]), remark],
+            [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True), remark],
         ).rstrip()
         for name, *cells, remark in rows
     ]

@@ -85,7 +85,7 @@ class _Numbers(eqx.Module):
     parts: tuple[Array, ...]
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "_Numbers":
+    def of(cls, values: np.ndarray) -> _Numbers:
         parts = []
         for _ in range(3):
             parts.append(values.astype(np.float32))
@@ -102,7 +102,7 @@ class _Labels(eqx.Module):
     codes: Array
     levels: tuple[Any, ...] = eqx.field(static=True)
 
-    def __getitem__(self, rows: Array) -> "_Labels":
+    def __getitem__(self, rows: Array) -> _Labels:
         return _Labels(self.codes[rows], self.levels)
 
     def __eq__(self, other: Any) -> Array:

@@ -9,6 +9,7 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
+lazy from scipy.sparse import csr_array
 
 from jaxnet.errors import ModelError, alternatives
 from jaxnet.limits import MOST_STATISTICS
@@ -124,8 +125,6 @@ class Covariates:
 
     def rows(self, i: np.ndarray, j: np.ndarray) -> Any:
         """The standardised covariates of the dyads from `i` to `j`, as a sparse array."""
-        from scipy.sparse import csr_array
-
         with jax.enable_x64():
             columns, values = (
                 np.stack([np.broadcast_to(item, i.shape) for item in items], axis=1).ravel()

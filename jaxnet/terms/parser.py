@@ -5,12 +5,10 @@ import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from jaxnet.errors import ModelError, alternatives
 from jaxnet.limits import MOST_FORMULA_CHARACTERS, MOST_NESTING, MOST_RANGE_VALUES
-
-T = TypeVar("T")
 
 _TOKEN = re.compile(
     r"""\s*(?:
@@ -42,7 +40,7 @@ class Call:
     kwargs: dict[str, Any] = field(default_factory=dict)
     text: str = ""
 
-    def apply(self, builder: Callable[..., T], *context: Any) -> T:
+    def apply[T](self, builder: Callable[..., T], *context: Any) -> T:
         """Call `builder(*context, ...)` with this term's arguments, matched as R would."""
         signature = inspect.signature(builder)
         names = list(signature.parameters)[len(context) :]

@@ -62,7 +62,7 @@ class BoundBlocks:
     layout: Layout = field(metadata={"static": True})
 
     @classmethod
-    def of(cls, net: Network, layout: Layout, start: Params, labels: Any = None) -> "BoundBlocks":
+    def of(cls, net: Network, layout: Layout, start: Params, labels: Any = None) -> BoundBlocks:
         empty = np.zeros((net.n_nodes, 0))
         shape = InnerProducts((), net.directed, not net.directed, empty, empty, layout.mixed)
         return cls(likelihood.Graph.of(Observed(net), shape), start, labels, layout)

@@ -22,7 +22,7 @@ class Layout(NamedTuple):
     mixed: bool = False
 
     @classmethod
-    def of(cls, blocks: Sequence[Any] | int, directed: bool, mixed: bool = False) -> "Layout":
+    def of(cls, blocks: Sequence[Any] | int, directed: bool, mixed: bool = False) -> Layout:
         levels = range(blocks) if isinstance(blocks, int) else blocks
         return cls(tuple(map(label, levels)), directed, mixed)
 
@@ -51,7 +51,7 @@ class Layout(NamedTuple):
             return coef
         try:
             values = np.asarray(coef, float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ModelError("Coefficients must be numbers.") from None
         is_p = np.arange(len(names)) < len(self.cells[0])
         valid = np.where(is_p, (values >= 0) & (values <= 1), (values > 0) & (values < np.inf))

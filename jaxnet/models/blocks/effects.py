@@ -32,7 +32,7 @@ class Points(NamedTuple):
     basis: csr_array  # (classes, blocks × points): interpolates from the points to the nodes.
 
     @classmethod
-    def of(cls, effects: np.ndarray, labels: np.ndarray, count: int) -> "Points":
+    def of(cls, effects: np.ndarray, labels: np.ndarray, count: int) -> Points:
         low, high = np.full(count, effects.max()), np.full(count, effects.min())
         np.minimum.at(low, labels, effects)
         np.maximum.at(high, labels, effects)

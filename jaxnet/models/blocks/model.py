@@ -230,7 +230,7 @@ class BlockModel(BlockFamily):
         return {"blocks": self.blocks, "degree_corrected": bool(self.degree_corrected)}
 
     @classmethod
-    def from_spec(cls, spec: dict[str, Any]) -> "BlockModel":
+    def from_spec(cls, spec: dict[str, Any]) -> BlockModel:
         return cls(spec["blocks"], spec["degree_corrected"])
 
 

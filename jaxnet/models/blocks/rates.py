@@ -59,7 +59,7 @@ class Counts(NamedTuple):
     dyads: np.ndarray
 
     @classmethod
-    def of(cls, net: Network, labels: np.ndarray) -> "Counts":
+    def of(cls, net: Network, labels: np.ndarray) -> Counts:
         ties, dyads = (
             pair_counts(net, net.edge_index, labels, labels),
             dyad_counts(net, labels, labels),

@@ -72,7 +72,7 @@ class BoundERGM:
     driver: str = field(metadata=_STATIC)
 
     @classmethod
-    def of(cls, problem: Problem) -> "BoundERGM":
+    def of(cls, problem: Problem) -> BoundERGM:
         spec, rows, net = problem.spec, problem.rows, problem.spec.net
         start = problem.independent.coef if net.n_edges else problem.space.origin
         n, longest = net.n_nodes, store.longest_row(net.edge_index, net.n_nodes, net.directed)

@@ -47,7 +47,7 @@ class Unobserved(eqx.Module):
     halvings: int = eqx.field(static=True)
 
     @classmethod
-    def of(cls, is_ego: np.ndarray, pairs: np.ndarray, directed: bool) -> "Unobserved":
+    def of(cls, is_ego: np.ndarray, pairs: np.ndarray, directed: bool) -> Unobserved:
         pairs = pairs if directed else np.concatenate([pairs, pairs[:, ::-1]])
         tails, heads = pairs[np.lexsort(pairs.T[::-1])].T
         starts = np.searchsorted(tails, np.arange(len(is_ego) + 1)).astype(np.int32)

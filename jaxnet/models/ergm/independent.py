@@ -13,7 +13,7 @@ class Logit(DyadModel):
     """Its `theta` is the natural parameters of the covariates' columns."""
 
     @classmethod
-    def of(cls, spec: Specification) -> "Logit":
+    def of(cls, spec: Specification) -> Logit:
         symmetric = all(term.symmetric for term in spec.covariates.terms)
         return cls((spec.covariates.design,), spec.net.directed, symmetric)
 

@@ -30,6 +30,7 @@ from jaxnet.results.fit import Fit
 from jaxnet.results.independent import as_fit
 from jaxnet.results.model import Check, Model, Options
 from jaxnet.terms.parser import Call
+lazy from jaxnet.models.ergm.plot import plot
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,8 +184,6 @@ class ERGM(Model):
         return {"model statistics": model_statistics}
 
     def plot(self, fit: Fit, **options: Any) -> Any:
-        from jaxnet.models.ergm.plot import plot
-
         return plot(fit, **options)
 
     def to_spec(self) -> dict[str, Any]:
@@ -196,7 +195,7 @@ class ERGM(Model):
         }
 
     @classmethod
-    def from_spec(cls, spec: dict[str, Any]) -> "ERGM | None":
+    def from_spec(cls, spec: dict[str, Any]) -> ERGM | None:
         if spec["own_code"]:
             return None
         return cls(spec["formula"], spec["offset_coef"], spec["constraints"])
@@ -205,7 +204,7 @@ class ERGM(Model):
 def _numbers(values: Any, name: str) -> np.ndarray:
     try:
         numbers = np.atleast_1d(np.asarray(values, float))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = np.full(1, np.nan)
     if numbers.ndim > 1 or np.isnan(numbers).any():
         raise ModelError(f"{name} must be a list of numbers, not {values!r}.")

@@ -67,6 +67,6 @@ class Subspace(NamedTuple):
         root, target = on_coef.root @ self.basis, on_coef.target - on_coef.root @ self.origin
         return Penalty(root[root.any(axis=1)], target[root.any(axis=1)])
 
-    def moving(self, coefficients: np.ndarray) -> "Subspace":
+    def moving(self, coefficients: np.ndarray) -> Subspace:
         """The part that moves only the coefficients marked True."""
         return Subspace(self.origin, self.basis[:, ~self.basis[~coefficients].any(axis=0)])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+lazy from scipy.sparse import block_diag
 
 from jaxnet.errors import InputError
 from jaxnet.network.network import Network
@@ -19,7 +20,7 @@ class Pool:
     n_unobserved: int
 
     @classmethod
-    def of(cls, networks: Sequence[Network]) -> "Pool":
+    def of(cls, networks: Sequence[Network]) -> Pool:
         sizes = np.array([net.n_nodes for net in networks], np.int32)
         if sizes.min() < 2:
             raise InputError("An ERGM needs at least two nodes in each network.")
@@ -41,8 +42,6 @@ class Pool:
 
 
 def _joined(networks: Sequence[Network]) -> Network:
-    from scipy.sparse import block_diag
-
     if len({net.directed for net in networks}) > 1:
         raise InputError("Some of the networks are directed and some are not. Make them alike.")
     firsts = np.cumsum([0] + [net.n_nodes for net in networks])

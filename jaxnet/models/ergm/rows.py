@@ -11,6 +11,7 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
+lazy from scipy.sparse import csr_array, hstack
 
 from jaxnet.models.ergm.chains.births import Births
 from jaxnet.models.ergm.changes import on_device
@@ -108,8 +109,6 @@ def _keys(net: Network, dyads: np.ndarray) -> np.ndarray:
 def _side_by_side(covariates: Any, dependent: np.ndarray) -> Any:
     if covariates.shape[1] <= _MOST_DENSE_COLUMNS:
         return np.hstack([covariates.toarray(), dependent])
-    from scipy.sparse import csr_array, hstack
-
     return hstack([covariates, csr_array(dependent)], format="csr")
 
 

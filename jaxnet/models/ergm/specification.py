@@ -89,9 +89,7 @@ class Specification:
     size_offset: bool = False
 
     @classmethod
-    def of(
-        cls, formula: Any, networks: Sequence[Network], constraints: str = ""
-    ) -> "Specification":
+    def of(cls, formula: Any, networks: Sequence[Network], constraints: str = "") -> Specification:
         pool = Pool.of(networks)
         pieces = tuple(_piece(*term, pool.net) for term in written_terms(formula))
         bounds = most_degrees(constraints, pool.net.directed)
@@ -224,7 +222,7 @@ class Specification:
             )
         return np.where(np.isinf(coef), np.sign(coef) * FORBIDDING, coef)
 
-    def at_fixed_decays(self, coef: np.ndarray) -> tuple["Specification", np.ndarray]:
+    def at_fixed_decays(self, coef: np.ndarray) -> tuple[Specification, np.ndarray]:
         """The same distribution with no curved term, and so no cutoff, and its coefficients."""
         pieces, decays = list(self.pieces), iter(coef[self.is_decay])
         for k, piece in enumerate(pieces):

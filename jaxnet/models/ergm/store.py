@@ -36,7 +36,7 @@ class Layout(eqx.Module):
         """The row that lists the senders to `node`."""
         return node + self.n_nodes if self.directed else node
 
-    def widened(self) -> "Layout":
+    def widened(self) -> Layout:
         return layout_for(self.n_nodes, self.directed, 4 * self.width, bits=self.words > 0)
 
 

@@ -39,7 +39,7 @@ class Guess(NamedTuple):
     log_sd: Array  # (nodes, 1 + kinds)
     log_stretch: Array  # Of the whole space, which small steps by each node would never find.
 
-    def unstretched(self) -> "Guess":
+    def unstretched(self) -> Guess:
         return Guess(self.theta.stretched(self.log_stretch), self.log_sd, 0 * self.log_stretch)
 
     @property
@@ -47,7 +47,7 @@ class Guess(NamedTuple):
         """Without the spare axes."""
         return self.theta._replace(positions=self.theta.positions[:, :-SPARE])
 
-    def at(self, theta: Theta) -> "Guess":
+    def at(self, theta: Theta) -> Guess:
         """With this `mean`."""
         positions = np.pad(theta.positions, ((0, 0), (0, SPARE)))
         return self._replace(theta=theta._replace(positions=positions))

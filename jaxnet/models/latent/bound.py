@@ -24,7 +24,7 @@ Params = dict[str, Any]
 def finite(values: Any, what: str) -> np.ndarray:
     try:
         numbers = np.asarray(values, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ModelError(f"{what} must be numbers.") from None
     if not np.isfinite(numbers).all():
         raise ModelError(f"{what} must be finite.")
@@ -69,7 +69,7 @@ class BoundLatent:
     directed: bool = field(metadata={"static": True})
 
     @classmethod
-    def of(cls, setup: Setup) -> "BoundLatent":
+    def of(cls, setup: Setup) -> BoundLatent:
         net, logit = setup.net, setup.logit()
         intercept, positions = first_values(setup, setup.dim, 30, np.random.default_rng(0))
         start = {name: np.zeros(shape) for name, shape in setup.shapes.items()}

@@ -25,9 +25,7 @@ class LatentDyads(DyadModel):
     inner: bool = eqx.field(static=True)
 
     @classmethod
-    def at(
-        cls, logit: Logit, directed: bool, values: Values, xp: Any
-    ) -> tuple["LatentDyads", Array]:
+    def at(cls, logit: Logit, directed: bool, values: Values, xp: Any) -> tuple[LatentDyads, Array]:
         """The model and its theta, for standardised "coef". `xp` is NumPy or JAX's."""
         coef, positions = values["coef"], values["positions"]
         nodal = [Covariate(values[kind], *EFFECTS[kind]) for kind in logit.effects]

@@ -138,6 +138,6 @@ class LatentSpace(Model):
         return vars(self) | {"covariates": self._formula(), "own_code": own_code}
 
     @classmethod
-    def from_spec(cls, spec: dict[str, Any]) -> "LatentSpace | None":
+    def from_spec(cls, spec: dict[str, Any]) -> LatentSpace | None:
         arguments = {name: value for name, value in spec.items() if name != "own_code"}
         return None if spec["own_code"] else cls(**arguments)

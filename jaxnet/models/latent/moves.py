@@ -55,7 +55,7 @@ class Luck(NamedTuple):
     duration: Array
     threshold: Array  # The log of a uniform number.
     gain: Array
-    jumps: "Jumps"
+    jumps: Jumps
 
 
 class Jumps(NamedTuple):

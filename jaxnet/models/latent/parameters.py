@@ -25,7 +25,7 @@ class Theta(NamedTuple):
     log_weights: Array  # (clusters,), not normalised
     log_effect_variances: Array  # (kinds,)
 
-    def stretched(self, log_stretch: Array) -> "Theta":
+    def stretched(self, log_stretch: Array) -> Theta:
         """With the whole space, and the law of its nodes, larger by one factor."""
         return self._replace(
             positions=self.positions * jnp.exp(log_stretch),

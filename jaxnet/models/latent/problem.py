@@ -31,7 +31,7 @@ class Problem:
     dtype: Any
 
     @classmethod
-    def of(cls, setup: Setup, prior: Any, exact: bool, dtype: Any = np.float32) -> "Problem":
+    def of(cls, setup: Setup, prior: Any, exact: bool, dtype: Any = np.float32) -> Problem:
         net, names, n = setup.net, setup.names, setup.net.n_nodes
         normals, values = priors.settings(prior, names, n, setup.dim, setup.clusters, setup.effects)
         everywhere = setup.mean_products(setup.typical_dyads())

@@ -30,7 +30,7 @@ class Setup:
     inner: bool
 
     @classmethod
-    def of(cls, model: Any, net: Network, known: int | None = None) -> "Setup":
+    def of(cls, model: Any, net: Network, known: int | None = None) -> Setup:
         if not isinstance(net, Network):
             raise InputError(f"Expected a jn.Network, not {type(net).__name__}.")
         if net.n_nodes < 2:

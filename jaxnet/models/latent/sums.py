@@ -55,7 +55,7 @@ class Exact(eqx.Module):
     in_turn: bool = eqx.field(static=True)
 
     @classmethod
-    def of(cls, net: Network, size: int, directions: int) -> "Exact":
+    def of(cls, net: Network, size: int, directions: int) -> Exact:
         ties, trials = np.zeros((2, directions, size, size), np.float32)
         standing = _standing(net, size).astype(np.float32)
         seen = (np.outer(standing, standing) > 1) & ~np.eye(size, dtype=bool)
@@ -65,7 +65,7 @@ class Exact(eqx.Module):
         return cls._in_strips(ties, trials)
 
     @classmethod
-    def expected(cls, p: np.ndarray, size: int, directions: int) -> "Exact":
+    def expected(cls, p: np.ndarray, size: int, directions: int) -> Exact:
         """With the probabilities `p` in the place of ties."""
         extra = (0, size - len(p))
         ties, trials = np.pad(p, extra), np.pad(1 - np.eye(len(p)), extra)
@@ -73,7 +73,7 @@ class Exact(eqx.Module):
         return cls._in_strips(*both)
 
     @classmethod
-    def _in_strips(cls, ties: np.ndarray, trials: np.ndarray) -> "Exact":
+    def _in_strips(cls, ties: np.ndarray, trials: np.ndarray) -> Exact:
         size = ties.shape[-1]
         height = size if size <= 256 else 32
         strips = (v.reshape(len(v), -1, height, size).swapaxes(0, 1) for v in (ties, trials))
@@ -109,7 +109,7 @@ class Lists(eqx.Module):
     weights: Array  # (strip, direction, row, _LIST_WIDTH)
 
     @classmethod
-    def of(cls, pairs: np.ndarray, directions: int) -> "Lists":
+    def of(cls, pairs: np.ndarray, directions: int) -> Lists:
         direction, row, column = _both_ways(pairs, directions)
         order = np.argsort(row, kind="stable")
         direction, row, column = direction[order], row[order], column[order]
@@ -150,7 +150,7 @@ class Sampled(eqx.Module):
     in_turn: bool = eqx.field(static=True)
 
     @classmethod
-    def of(cls, net: Network, size: int, directions: int) -> "Sampled":
+    def of(cls, net: Network, size: int, directions: int) -> Sampled:
         missing = Lists.of(net.missing, directions) if len(net.missing) else None
         trials = np.full((directions, 1, 1), (1 + net.directed) / directions)
         ties = Lists.of(net.edge_index, directions)

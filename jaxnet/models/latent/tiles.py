@@ -50,7 +50,7 @@ class Ends(NamedTuple):
     sends: Array
     receives: Array
 
-    def take(self, rows: Any) -> "Ends":
+    def take(self, rows: Any) -> Ends:
         return Ends(*(values[rows] for values in self))
 
 

@@ -77,7 +77,7 @@ class BoundSpatial:
     @classmethod
     def of(
         cls, setup: Setup, observed: Observed, coords: np.ndarray, effects: Sequence[str]
-    ) -> "BoundSpatial":
+    ) -> BoundSpatial:
         graph = likelihood.Graph.of(observed, setup.model)
         matrices = setup.to_coef, np.linalg.inv(setup.to_coef)
         start = setup.starts(observed)[0]
@@ -171,7 +171,7 @@ def _with_scores(model: SpatialDyads, term: int, scores: jax.Array) -> SpatialDy
 def finite(coef: Any, names: list[str]) -> np.ndarray:
     try:
         values = np.asarray(coef, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ModelError("Coefficients must be numbers.") from None
     if (bad := ~np.isfinite(values)).any():
         raise ModelError(

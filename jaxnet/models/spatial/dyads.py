@@ -26,7 +26,7 @@ class Interaction(eqx.Module):
     layout: tuple[tuple[str, Any], ...] = eqx.field(static=True)
 
     @classmethod
-    def of(cls, module: Any, parts: tuple[str, ...]) -> "Interaction":
+    def of(cls, module: Any, parts: tuple[str, ...]) -> Interaction:
         leaves, structure = jax.tree.flatten(module)
         layout = tuple(
             ("weight", leaf.shape)

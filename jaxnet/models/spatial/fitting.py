@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _MOST_PAIRS_TO_SHARE = 300_000
 
 
-def fit_all(models: Sequence["Spatial"], net: Data, options: Options) -> list[Fit]:
+def fit_all(models: Sequence[Spatial], net: Data, options: Options) -> list[Fit]:
     nets = [model.placed(net)[0] for model in models]
     setups = [model.setup(own) for model, own in zip(models, nets, strict=True)]
     require_variation(net)
@@ -49,7 +49,7 @@ def fit_all(models: Sequence["Spatial"], net: Data, options: Options) -> list[Fi
 
 
 def _estimators(
-    models: Sequence["Spatial"], setups: Sequence[Setup], observed: Observed
+    models: Sequence[Spatial], setups: Sequence[Setup], observed: Observed
 ) -> Iterator[Callable[..., Estimate]]:
     """`estimate` for each model, on code that it shares with the others if that is quicker."""
     keys = [
@@ -73,7 +73,7 @@ def _estimators(
 
 
 def _fit(
-    model: "Spatial",
+    model: Spatial,
     setup: Setup,
     net: Data,
     observed: Observed,
@@ -103,7 +103,7 @@ def _fit(
 
 
 def _with_effects(
-    model: "Spatial",
+    model: Spatial,
     setup: Setup,
     net: Any,
     observed: Observed,
@@ -130,7 +130,7 @@ def _with_effects(
     return replace(fit, robust_cov=None, state={**fit.state, **state})
 
 
-def _meanings(model: "Spatial", setup: Setup, result: Estimate) -> Iterator[str]:
+def _meanings(model: Spatial, setup: Setup, result: Estimate) -> Iterator[str]:
     """What an infinite intercept says about the curve."""
     limit = dict(zip(setup.names, result.limits, strict=True))
     pb, alpha, gamma = (limit.get(f"{part}.intercept") for part in ARGUMENTS)

@@ -58,7 +58,7 @@ def marginal_effects(
 def _checked(distances: Any) -> np.ndarray:
     try:
         at = np.atleast_1d(np.asarray(distances, float))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         at = np.zeros(0)
     if at.ndim > 1 or not 0 < len(at) <= _MOST_DISTANCES or not (np.isfinite(at) & (at >= 0)).all():
         raise InputError(f"Give 1 to {_MOST_DISTANCES:,} distances, each a number from 0 up.")

@@ -37,6 +37,7 @@ from jaxnet.results.independent import fitted_theta, located_pairs, predicted
 from jaxnet.results.model import Check, Model, Options
 from jaxnet.terms.design import Formula, formula_terms, require_known
 from jaxnet.terms.parser import Call
+lazy from jaxnet.models.spatial.plot import plot
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +132,7 @@ class Spatial(Model):
         alpha: Any = "",
         gamma: Any = "",
         effects: Any = (),
-    ) -> list["Spatial"]:
+    ) -> list[Spatial]:
         """A model for each combination, for `jn.search`. Here a list holds alternatives."""
         given = [each if isinstance(each, list) else [each] for each in (sif, pb, alpha, gamma)]
         require_searchable(math.prod(map(len, given)))
@@ -152,7 +153,7 @@ class Spatial(Model):
         return fit_all([self], networks[0], options)[0]
 
     @classmethod
-    def estimate_all(cls, models: Sequence["Spatial"], net: Data, options: Options) -> list[Fit]:
+    def estimate_all(cls, models: Sequence[Spatial], net: Data, options: Options) -> list[Fit]:
         return fit_all(models, net, options)
 
     def bind(self, net: Data) -> BoundSpatial:
@@ -244,8 +245,6 @@ class Spatial(Model):
         return {"tie length": tie_lengths}
 
     def plot(self, fit: Fit, **options: Any) -> Any:
-        from jaxnet.models.spatial.plot import plot
-
         return plot(fit, *self._fitted(fit), self.coords, **options)
 
     def to_spec(self) -> dict[str, Any]:
@@ -260,7 +259,7 @@ class Spatial(Model):
         }
 
     @classmethod
-    def from_spec(cls, spec: dict[str, Any]) -> "Spatial | None":
+    def from_spec(cls, spec: dict[str, Any]) -> Spatial | None:
         if spec["own_code"]:
             return None
         coords = coordinates.from_spec(spec["coords"])

@@ -38,7 +38,7 @@ class Setup(Regression):
         net: Network,
         known: int | None,
         scores: Scores,
-    ) -> "Setup":
+    ) -> Setup:
         if net.n_nodes < 2:
             raise InputError(f"The network has {net.n_nodes} node(s), and so no dyads.")
         distances = distances_on(coords, net)

@@ -163,7 +163,7 @@ class MixedMembership(BlockFamily):
         return {"blocks": self.blocks}
 
     @classmethod
-    def from_spec(cls, spec: dict[str, Any]) -> "MixedMembership":
+    def from_spec(cls, spec: dict[str, Any]) -> MixedMembership:
         return cls(spec["blocks"])
 
 

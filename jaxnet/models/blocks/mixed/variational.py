@@ -45,7 +45,7 @@ class Summary(NamedTuple):
     blocks: np.ndarray
     alpha: np.ndarray
 
-    def reordered(self, order: np.ndarray) -> "Summary":
+    def reordered(self, order: np.ndarray) -> Summary:
         return Summary(self.bound, self.blocks[np.ix_(order, order)], self.alpha[order])
 
 

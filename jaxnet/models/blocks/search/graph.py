@@ -30,7 +30,7 @@ class Graph(NamedTuple):
     n_edges: int
 
     @classmethod
-    def of(cls, net: Network, degree_corrected: bool) -> "Graph":
+    def of(cls, net: Network, degree_corrected: bool) -> Graph:
         sent, received = degree_rates(net) if degree_corrected else (np.ones(net.n_nodes),) * 2
         rows = structural_order(net)
         rows = rows[(sent + received)[rows] > 0]

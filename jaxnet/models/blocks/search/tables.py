@@ -80,7 +80,7 @@ class Tables:
 
         return self.gains(old, new, share(self.ties), share(self.exposure))
 
-    def merged(self, mapping: np.ndarray) -> "Tables":
+    def merged(self, mapping: np.ndarray) -> Tables:
         """The tables once each block r has become `mapping[r]`."""
         count = mapping.max() + 1
         keys = (mapping[:, None] * count + mapping).ravel()

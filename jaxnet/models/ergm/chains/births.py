@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -21,12 +20,7 @@ _PROBES = 2**16
 def below(word: Array, bound: Any) -> Array:
     """An integer under `bound` from 32 random bits."""
     bound = lax.convert_element_type(bound, jnp.uint32)
-    if not jax.sharding.get_abstract_mesh().manual_axes:
-        return lax.mulhi(word, bound).astype(jnp.int32)
-    # jax 0.10.2 cannot compile mulhi inside shard_map. This is the same product, from halves.
-    a, b, c, d = word >> 16, word & 0xFFFF, bound >> 16, bound & 0xFFFF
-    middle = a * d + (b * d >> 16)
-    return (a * c + (middle >> 16) + (b * c + (middle & 0xFFFF) >> 16)).astype(jnp.int32)
+    return lax.mulhi(word, bound).astype(jnp.int32)
 
 
 class Births(eqx.Module):

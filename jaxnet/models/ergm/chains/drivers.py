@@ -83,7 +83,7 @@ class Serial(Driver):
     headroom = 4
 
     def __init__(self) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+        cores = os.process_cpu_count()
         local = int(
             devices.from_all(np.array([min(max(cores or 2, 2), _MOST_SERIAL_CHAINS)])).min()
         )

@@ -42,7 +42,7 @@ class Run:
     def mean(self) -> np.ndarray:
         return self.draws.mean(axis=(0, 1))
 
-    def extend(self, effective: float) -> "Run":
+    def extend(self, effective: float) -> Run:
         """Draw what should bring the effective size to this, by the present guess at the time."""
         chains, have = self.chains, self.all_draws.shape[1]
         spacing = self.time / self.interval

@@ -36,15 +36,15 @@ class _Pending(NamedTuple):
     count: Any
 
     @classmethod
-    def none(cls, layout: Layout) -> "_Pending":
+    def none(cls, layout: Layout) -> _Pending:
         return cls(Writes(*[jnp.zeros(8 if layout.words else 6, jnp.int32)] * 3), np.int32(0))
 
     @classmethod
-    def toggle(cls, graph: Looped) -> tuple["_Pending", Array]:
+    def toggle(cls, graph: Looped) -> tuple[_Pending, Array]:
         writes, full = graph.toggle()
         return cls(writes, lax.select(full, np.int32(0), np.int32(len(writes.rows)))), full
 
-    def done(self) -> "_Pending":
+    def done(self) -> _Pending:
         return _Pending(self.writes, np.int32(0))
 
     def applied(self, table: Array) -> Array:

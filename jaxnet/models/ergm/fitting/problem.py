@@ -55,7 +55,7 @@ class Problem:
         seed: int,
         driver: str,
         most_rows: int,
-    ) -> "Problem":
+    ) -> Problem:
         sequence = np.random.SeedSequence(seed)
         penalty = penalty_of(prior, spec.names, np.eye(len(spec.names)))
         space = spec.subspace(offset_coef)

@@ -21,7 +21,7 @@ class Logistic(NamedTuple):
     variance: np.ndarray
 
     @classmethod
-    def of(cls, rows: Rows, eta: np.ndarray, bounded: bool = True) -> "Logistic":
+    def of(cls, rows: Rows, eta: np.ndarray, bounded: bool = True) -> Logistic:
         """Unless `bounded`, dyads that a bound on degree rules out count like any other."""
         signs = np.where(rows.tied, 1, -1)
         against = -signs * (rows.x @ eta)
