@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy import networkx as nx
 
 from jaxnet.errors import InputError, alternatives
 from jaxnet.io.contents import Contents, Request
@@ -20,8 +21,6 @@ from jaxnet.network.ids import composed, find_column, node_table
 
 
 def _graphml(file: io.BytesIO) -> Any:
-    import networkx as nx
-
     if len(re.findall(rb"<graph[\s>]", file.getvalue())) > 1:
         raise InputError("it has several graphs, or nested ones. Export one flat graph.")
     graph = nx.read_graphml(file, force_multigraph=True)
@@ -35,8 +34,6 @@ def _graphml(file: io.BytesIO) -> Any:
 
 
 def _gml(file: io.BytesIO) -> Any:
-    import networkx as nx
-
     # networkx refuses a repeated edge unless it is told to expect them.
     text = re.sub(
         r"(?m)^(\s*graph\s*\[)", r"\1 multigraph 1 ", file.read().decode("utf-8-sig"), count=1
@@ -57,8 +54,6 @@ def _gml(file: io.BytesIO) -> Any:
 
 
 def _gexf(file: io.BytesIO) -> Any:
-    import networkx as nx
-
     return nx.read_gexf(file)
 
 

@@ -8,6 +8,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import scipy.io
+lazy import scipy.sparse
 
 from jaxnet.errors import InputError, alternatives, some
 from jaxnet.io.contents import Contents, Request
@@ -155,8 +157,6 @@ def _require_square(shape: tuple[int, ...], where: str) -> None:
 
 
 def read_matrix_market(path: FilePath, request: Request) -> Contents:
-    import scipy.io
-
     where, directed = str(path), request.directed
     with parsing(path, "Matrix Market"):
         file = content(path, MOST_TABLE_BYTES)
@@ -169,15 +169,12 @@ def read_matrix_market(path: FilePath, request: Request) -> Contents:
         if directed is None and re.search(f"\n% ?{DIRECTED_COMMENT}".encode(), file.read(200)):
             directed = True
         file.seek(0)
-        matrix = scipy.io.mmread(file)
+        matrix = scipy.io.mmread(file, spmatrix=False)
     return _contents(matrix, _numbered(shape[0]), directed, where)
 
 
 def read_matlab(path: FilePath, request: Request) -> Contents:
     """The square matrix, with any variable that has a row for each node as attributes."""
-    import scipy.io
-    import scipy.sparse
-
     where = str(path)
     with parsing(path, "a MATLAB file"):
         file = content(path, MOST_TABLE_BYTES)
@@ -186,7 +183,8 @@ def read_matlab(path: FilePath, request: Request) -> Contents:
         for name, shape, kind in scipy.io.whosmat(file):
             if kind != "sparse" and len(shape) == 2:
                 require_dense(f"{where}: {name}", min(shape), "save it as a sparse matrix")
-        variables = {k: v for k, v in scipy.io.loadmat(file).items() if not k.startswith("__")}
+        saved = scipy.io.loadmat(file, spmatrix=False)
+        variables = {k: v for k, v in saved.items() if not k.startswith("__")}
         for name, value in list(variables.items()):  # SuiteSparse keeps its matrix in a struct.
             if value.dtype.names and value.shape == (1, 1):
                 variables |= {f"{name}.{field}": value[field].item() for field in value.dtype.names}

@@ -9,6 +9,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy import networkx as nx
+lazy import openpyxl
+lazy import scipy.io
+lazy from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from jaxnet.errors import InputError, some
 from jaxnet.io import pajek
@@ -77,8 +81,6 @@ def _ending(path: FilePath, known: tuple[str, ...]) -> str:
 
 
 def _fill(draft: Path, name: FilePath, writer: Writer) -> None:
-    import networkx as nx
-
     file = io.BytesIO()
     try:
         writer(file)
@@ -113,9 +115,6 @@ def _as_plain_text(frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def _workbook(sheets: dict[str, pd.DataFrame]) -> Any:
-    import openpyxl
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
-
     book = openpyxl.Workbook()
     book.remove(book.active)
     for name, frame in sheets.items():
@@ -138,9 +137,6 @@ def _workbook(sheets: dict[str, pd.DataFrame]) -> Any:
 
 
 def _graph_writer(net: Network, path: FilePath) -> Writer:
-    import networkx as nx
-    import scipy.io
-
     ending = endings(path)[0]
     if ending == ".net":
         return lambda file: file.write(pajek.as_text(net, path).encode())

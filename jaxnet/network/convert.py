@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import igraph
+lazy from scipy.sparse import coo_array, csr_array
 
 from jaxnet.errors import InputError
 from jaxnet.limits import require_size
@@ -62,8 +64,6 @@ def square_matrix(matrix: Any, ids: pd.Index, where: str) -> Any:
         )
         matrix = matrix.iloc[rows, columns]
     if hasattr(matrix, "tocsr"):
-        from scipy.sparse import csr_array
-
         matrix = csr_array(matrix, dtype=float)
     else:
         try:
@@ -97,8 +97,6 @@ def matrix_rows(
     matrix: Any, ids: pd.Index, directed: bool | None, where: str
 ) -> tuple[np.ndarray, np.ndarray | None, bool]:
     """A square matrix's pairs and weights, and whether they are directed."""
-    from scipy.sparse import coo_array
-
     if isinstance(matrix, np.ndarray):
         require_size(where, edges=int(np.count_nonzero(matrix)))
     entries = coo_array(matrix, dtype=float)
@@ -162,12 +160,12 @@ def from_igraph(graph: Any) -> tuple[pd.DataFrame, Ties]:
 
 def to_igraph(nodes: pd.DataFrame, ties: Ties) -> Any:
     try:
-        import igraph
+        build = igraph.Graph
     except ImportError:
         raise InputError("to_igraph needs igraph. Install it with: pip install igraph") from None
     table = nodes.rename(columns={"name": "name.1"}).astype(object)
     attributes = table.where(table.notna(), None).to_dict("list")
-    return igraph.Graph(
+    return build(
         len(nodes),
         ties.edge_index.tolist(),
         ties.directed,

@@ -44,7 +44,7 @@ def _finder(known: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     displaced = rows[table[slots(known)] != rows]
     others = pd.Index(known[displaced])
     others.get_indexer(known[:1])  # Builds its table before the threads share it.
-    displaced = np.append(displaced, -1)
+    displaced = np.append(displaced, np.int32(-1))
 
     def find(ids: np.ndarray) -> np.ndarray:
         found = table.take(slots(ids))

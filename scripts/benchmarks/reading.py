@@ -13,6 +13,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from scripts.benchmarks.harness import header, in_new_process, row, timed
+lazy from jaxnet import read
 
 NODES, EDGES = 1_000_000, 10_000_000
 CASES = ((".csv", False), (".csv", True), (".csv.gz", True), (".parquet", True))
@@ -48,8 +49,6 @@ def by_pyarrow(began: float, edges: str, nodes: str | None) -> dict[str, Any]:
 
 
 def by_jaxnet(began: float, edges: str, nodes: str | None) -> dict[str, Any]:
-    from jaxnet import read
-
     runs = [timed(lambda: read(edges, nodes, directed=False).n_edges) for _ in range(RUNS)]
     assert 0.999 * EDGES < runs[0][1] <= EDGES
     return {"first": runs[0][0], "best": min(seconds for seconds, _ in runs)}
