@@ -41,7 +41,7 @@ class Graph(NamedTuple):
             upper = csr_array((values, tuple(place[pairs.T])), shape=(len(rows),) * 2)
             return upper if net.directed else upper + upper.T
 
-        ties, hidden = matrix(net.edge_index, np.ones(net.n_edges)), None
+        ties, hidden = matrix(net.edge_index, np.ones(net.n_edges, np.float32)), None
         if len(missing := net.missing[(place[net.missing] >= 0).all(axis=1)]):
             hidden = matrix(missing, sent[missing[:, 0]] * received[missing[:, 1]])
         sides = [Side(ties, hidden, sent[rows], received[rows])]

@@ -1,12 +1,10 @@
-"""Three kinds of move, each made for all nodes or all blocks at once."""
+"""Moves of all nodes at once, and merges of blocks."""
 
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import csr_array
 from scipy.special import xlogy
 
-from jaxnet.models.blocks.search.graph import Graph
 from jaxnet.models.blocks.search.partition import Partition
 from jaxnet.models.blocks.search.tables import Tables
 
@@ -14,7 +12,7 @@ _CACHED_ENTRIES = 2**16
 _SCORED_ENTRIES = 2**20
 _MERGE_CANDIDATES = 4
 _LEAST_GAIN = 1e-6
-_NEGLIGIBLE = 12.0
+_NEGLIGIBLE, _CONTENDERS = 12.0, 6
 
 
 def pieces(length: int, width: int, entries: int) -> Iterator[slice]:
@@ -40,15 +38,9 @@ def rivals(partition: Partition) -> tuple[np.ndarray, np.ndarray]:
     return np.concatenate(best), np.concatenate(lead)
 
 
-def _proposals(partition: Partition, thorough: bool) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _proposals(partition: Partition) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The nodes that might gain by a move, where to, and by how much."""
     labels, count = partition.labels, partition.count
-    if thorough:
-        nodes = np.arange(len(labels))
-        others = (labels[nodes, None] + np.arange(1, count)) % count
-        gains = exact_gains(partition, np.repeat(nodes, count - 1), others.ravel())
-        best = np.arange(len(nodes)), gains.reshape(others.shape).argmax(axis=1)
-        return nodes, others[best], gains.reshape(others.shape)[best]
     new, lead = rivals(partition)
     # The scores flatter a node's own block, whose rates it helped to set: the more so the smaller.
     flattery = count / np.maximum(partition.tables.sizes, 1)
@@ -59,12 +51,12 @@ def _proposals(partition: Partition, thorough: bool) -> tuple[np.ndarray, np.nda
     return nodes, new[nodes], gains
 
 
-def refine(partition: Partition, sweeps: int, tolerance: float, thorough: bool = False) -> bool:
+def refine(partition: Partition, sweeps: int, tolerance: float) -> bool:
     """Move nodes until a sweep gains less than `tolerance` an edge. False if `sweeps` run out."""
     if partition.count == 1:
         return True
     for _ in range(sweeps):
-        nodes, new, gains = _proposals(partition, thorough)
+        nodes, new, gains = _proposals(partition)
         order = np.flatnonzero(gains > _LEAST_GAIN)
         order = order[np.argsort(-gains[order])]
         order = order[_leaves_one_behind(partition, nodes[order])]
@@ -92,41 +84,6 @@ def _make_moves(
     while kept and partition.value - before < 0.2 * gains[:kept].sum() * (kept > 1):
         partition.move(nodes[kept // 2 : kept], old[kept // 2 : kept])
         kept //= 2
-
-
-def split(graph: Graph, labels: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
-    """Which half of its block each node is in, by the leading singular vector of the block's rows.
-
-    Nodes with like partners fall together, whether or not they are tied to each other. Giving each
-    block its own copy of the columns lets one power iteration serve every block.
-    """
-    n, count = len(labels), int(labels.max()) + 1
-    degrees = np.sum([np.diff(side.ties.indptr) for side in graph.sides], axis=0)
-    row_weights = 1 / (degrees + degrees.mean() / 2)
-    own = sum(side.own for side in graph.sides)
-    matrices = []
-    for side in graph.sides:
-        ties = side.ties
-        columns = np.repeat(labels * np.int32(n), np.diff(ties.indptr)) + ties.indices
-        matrix = csr_array((ties.data, columns, ties.indptr), shape=(n, n * count))
-        totals = np.bincount(columns, minlength=n * count)[columns]
-        matrix.data = np.sqrt(1 / (totals + totals.mean()), dtype=np.float32)
-        matrices.append((matrix, matrix.T))
-
-    def centred(vector: np.ndarray) -> np.ndarray:
-        shift = np.bincount(labels, own * vector) / (
-            np.bincount(labels, own**2 * row_weights) + 1e-30
-        )
-        vector = vector - shift[labels] * own * row_weights
-        return vector / (np.sqrt(np.bincount(labels, vector**2)) + 1e-30)[labels]
-
-    vector = centred(rng.normal(size=n))
-    for _ in range(steps):
-        single = vector.astype(np.float32)
-        vector = centred(row_weights * sum(rows @ (back @ single) for rows, back in matrices))
-    # Where all of a block's nodes have the same partners, any halves are as good.
-    whole = np.bincount(labels, vector > 0) % np.bincount(labels) == 0
-    return np.where(whole[labels], rng.random(n) < 0.5, vector > 0)
 
 
 def merges(tables: Tables, least: int, sized: bool) -> Iterator[tuple[np.ndarray, Tables]]:
@@ -168,12 +125,15 @@ def _alike(tables: Tables) -> tuple[np.ndarray, np.ndarray]:
 def log_odds(partition: Partition) -> Iterator[tuple[slice, np.ndarray]]:
     """For a run of nodes, the log-odds of each block against its own, with the others in place."""
     for part in pieces(partition.graph.n_nodes, partition.count, _SCORED_ENTRIES):
-        scores, labels = partition.scores(part), partition.labels[part]
+        scores, labels = partition.scores(part).astype(float), partition.labels[part]
         rows = np.arange(len(labels))
         scores -= scores[rows, labels, None]
-        contends = scores > -_NEGLIGIBLE
+        least = np.sort(scores, axis=1)[:, -min(_CONTENDERS, partition.count), None]
+        contends = scores >= np.maximum(least, -_NEGLIGIBLE)
         contends[rows, labels] = False
         nodes, new = np.nonzero(contends)
-        # A move that would empty a block is not allowed, whatever it gains.
-        scores[nodes, new] = np.minimum(exact_gains(partition, nodes + part.start, new), -1e-9)
+        scores[nodes, new] = exact_gains(partition, nodes + part.start, new)
+        # The search has declined any move that still gains, such as one that empties a block.
+        np.minimum(scores, -1e-9, out=scores)
+        scores[rows, labels] = 0
         yield part, scores

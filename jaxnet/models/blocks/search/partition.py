@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from jaxnet.models.blocks.search.graph import Graph
 from jaxnet.models.blocks.search.tables import Share, Tables
@@ -18,12 +18,13 @@ class Tally:
             csr_array((side.data, labels[side.indices], side.indptr), shape=(n, count)).toarray()
             for side in matrices
         ]
-        self.by_block = _indicator(labels, count).T @ self.by_node[0]
+        columns = self.by_node[0].T
+        self.by_block = np.stack([np.bincount(labels, column, count) for column in columns], axis=1)
 
     def move(self, nodes: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
-        count = len(self.by_block)
-        change = np.zeros((count, len(nodes)))
-        change[old, np.arange(len(nodes))], change[new, np.arange(len(nodes))] = -1, 1
+        count, places = len(self.by_block), np.arange(0, 2 * len(nodes) + 1, 2)
+        signs, blocks = np.tile([-1.0, 1.0], len(nodes)), np.stack([old, new], axis=1).ravel()
+        change = csc_array((signs, blocks, places), shape=(count, len(nodes)))
         sent = change @ self.by_node[0][nodes]
         for totals, opposite in zip(self.by_node, self.matrices[::-1], strict=True):
             starts, lengths = opposite.indptr[nodes], opposite.indptr[nodes + 1]
@@ -34,11 +35,6 @@ class Tally:
             np.subtract.at(totals.reshape(-1), rows + np.repeat(old, lengths), values)
             np.add.at(totals.reshape(-1), rows + np.repeat(new, lengths), values)
         self.by_block = self.by_block + sent + (change @ self.by_node[-1][nodes]).T
-
-
-def _indicator(labels: np.ndarray, count: int) -> Any:
-    n = len(labels)
-    return csr_array((np.ones(n), labels, np.arange(n + 1, dtype=labels.dtype)), shape=(n, count))
 
 
 class Partition:
@@ -96,9 +92,10 @@ class Partition:
             products.append((np.stack(weights, axis=1), np.stack(totals)))
             if self._hidden:
                 products.append((self._hidden.by_node[k][nodes], -per_exposure[k].T))
-        total = np.matmul(*products[0])
+        # Single precision is enough for a first look, and twice as quick.
+        total = np.matmul(*products[0], dtype=np.float32)
         for left, right in products[1:]:
-            total += left @ right
+            total += np.matmul(left, right, dtype=np.float32)
         return total
 
     def gains(self, nodes: np.ndarray, new: np.ndarray) -> np.ndarray:

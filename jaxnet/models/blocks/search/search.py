@@ -5,14 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxnet.models.blocks.search.graph import Graph
-from jaxnet.models.blocks.search.moves import merges, refine, split
+from jaxnet.models.blocks.search.moves import merges, refine
 from jaxnet.models.blocks.search.partition import Partition
+from jaxnet.models.blocks.search.splits import by_distance, by_partners
 from jaxnet.progress import report
 
+# The gain for each tie below which sweeps stop.
 _ROUGH, _FINE, _FINAL = 2e-3, 1e-4, 1e-6
-_SHRINK = 0.7
+_MOST_FINAL_SWEEPS = 1000
+_SHRINK, _OVERSHOOT = 0.7, 1.25
 _POWER_STEPS = 8
-_EFFORT = 2e6
+# A few blocks can describe a network worse than one, and yet many describe it better.
+_LEAST_TRIED = 16
+_FEW_BLOCKS, _MOST_REGION_ENTRIES = 96, 2_000_000
+_EFFORT, _MOST_CYCLES, _MOST_STARTS, _PATIENCE = 3e6, 30, 6, 4
 
 
 class Found(NamedTuple):
@@ -21,73 +27,102 @@ class Found(NamedTuple):
 
 
 class Search:
+    """For a given number of `blocks` the score is the likelihood, and for None the evidence."""
+
     def __init__(self, graph: Graph, blocks: int | None, most: int, seed: int) -> None:
-        self.graph, self.blocks, self.most = graph, blocks, most
-        self.free = blocks is None
-        self.rng = np.random.default_rng(seed)
+        self.graph, self.free, self.most = graph, blocks is None, blocks or most
+        self.rng, self.cycles_left = np.random.default_rng(seed), 0.0
 
     def run(self) -> tuple[Partition, bool]:
-        size = self.graph.n_edges + self.graph.n_nodes
-        cycles = int(np.clip(_EFFORT / size, 2, 40))
-        results: list[Found] = []
-        while cycles > 0 and len(results) < 6:
-            best, failures = self._coarsened(self._grown()), 0
-            cycles -= 2
-            while cycles >= 0 and failures < 3:
-                found = self._coarsened(
-                    self._divided(best.labels, int(self.rng.integers(2, _POWER_STEPS)))
-                )
-                failures = 0 if found.score > best.score + _FINE * size else failures + 1
-                best, cycles = max(best, found, key=_score), cycles - 1
-            results.append(best)
+        """The best partition from several starts, and whether its nodes stopped moving."""
+        first = self._coarsened(self._grown())
+        n, count = self.graph.n_nodes, int(first.labels.max()) + 1
+        first = max(first, self._coarsened(self._regions(count)), key=_score)
+        # Small networks get many cycles, since they are cheap and have many local peaks.
+        cost = self.graph.n_edges + n * (4 + 3 * count) + 20_000
+        self.cycles_left = np.clip(_EFFORT / cost - 3, 2, _MOST_CYCLES)
+        results = [self._improved(first)]
+        while self.cycles_left >= 3 and len(results) < _MOST_STARTS:
+            self.cycles_left -= 2
+            start = self._regions(count) if len(results) % 2 else self._grown()
+            best = max(results, key=_score)
+            results.append(self._improved(self._coarsened(start)))
+            if abs(results[-1].score - best.score) < 1e-6:
+                break
+        if self.free:
+            results.append(self._scored(Partition(self.graph, np.zeros(n, int), True)))
         partition = Partition(self.graph, max(results, key=_score).labels, self.free)
-        settled = refine(partition, 1000, _FINAL)
-        return partition, settled
+        report("Settling the labels")
+        return partition, refine(partition, _MOST_FINAL_SWEEPS, _FINAL)
 
-    def _refined(self, labels: np.ndarray, sweeps: int, tolerance: float) -> Partition:
+    def _improved(self, best: Found) -> Found:
+        failures, least = 0, _FINE * (self.graph.n_edges + self.graph.n_nodes)
+        while self.cycles_left >= 1 and failures < _PATIENCE:
+            self.cycles_left -= 1
+            if failures % 2:
+                parts = int(np.clip(self._room() // (best.labels.max() + 1), 2, 6))
+                cut = parts * best.labels + by_distance(self.graph, best.labels, parts, self.rng)
+                found = self._coarsened(self._refined(cut, 6))
+            else:
+                steps = int(self.rng.integers(2, _POWER_STEPS))
+                found = self._coarsened(self._divided(best.labels, steps))
+            failures = 0 if found.score > best.score + least else failures + 1
+            best = max(best, found, key=_score)
+        return best
+
+    def _scored(self, partition: Partition) -> Found:
+        score = partition.tables.evidence() if self.free else partition.value
+        return Found(score, partition.labels)
+
+    def _refined(self, labels: np.ndarray, sweeps: int) -> Partition:
         partition = Partition(self.graph, labels, self.free)
-        refine(partition, sweeps, tolerance)
+        refine(partition, sweeps, _ROUGH)
         return partition
 
     def _divided(self, labels: np.ndarray, steps: int) -> Partition:
-        return self._refined(2 * labels + split(self.graph, labels, steps, self.rng), 6, _ROUGH)
+        return self._refined(2 * labels + by_partners(self.graph, labels, steps, self.rng), 6)
 
     def _grown(self) -> Partition:
+        """More blocks than are wanted."""
         partition = Partition(self.graph, np.zeros(self.graph.n_nodes, int), self.free)
-        best, worse = partition.tables.evidence(), 0
-        enough = min(1.25 * (self.blocks or self.most), self.graph.n_nodes)
-        while partition.count < enough and worse < 2:
-            count = partition.count
-            report(f"Splitting {count} blocks")
-            partition = self._divided(partition.labels, _POWER_STEPS)
-            if self.free:
-                evidence = partition.tables.evidence()
-                best, worse = (
-                    max(best, evidence),
-                    0 if evidence > best else worse + (2 if count > 8 else 1),
-                )
+        while partition.count < min(_OVERSHOOT * self.most, self.graph.n_nodes):
+            report("Splitting and merging blocks")
+            before, labels = self._scored(partition)
+            del partition
+            partition = self._divided(labels, _POWER_STEPS)
+            worse = self.free and self._scored(partition).score < before
+            if worse and partition.count >= _LEAST_TRIED:
+                break
         return partition
 
+    def _room(self) -> int:
+        """How many blocks it is cheap and useful to try."""
+        n = self.graph.n_nodes
+        return min(_FEW_BLOCKS, n // 4, max(_MOST_REGION_ENTRIES // n, 16))
+
+    def _regions(self, count: int) -> Partition:
+        """More blocks than `count`, each around one node."""
+        n = self.graph.n_nodes
+        parts = max(min(8 * count + 24, self._room()), count * 5 // 4)
+        return self._refined(by_distance(self.graph, np.zeros(n, int), parts, self.rng), 6)
+
     def _coarsened(self, partition: Partition) -> Found:
-        if self.blocks is not None:
-            while partition.count > self.blocks:
-                least = max(self.blocks, int(partition.count * _SHRINK))
-                *_, (mapping, _) = merges(partition.tables, least, False)
-                partition = self._refined(mapping[partition.labels], 3, _ROUGH)
-            refine(partition, 30, _FINE)
-            return Found(partition.value, partition.labels)
-        while partition.count > 1:
-            best, chosen = partition.tables.evidence(), None
-            for mapping, tables in merges(
-                partition.tables, max(1, int(partition.count * _SHRINK)), True
-            ):
-                if (evidence := tables.evidence()) > best:
-                    best, chosen = evidence, mapping
-            if chosen is None:
-                break
-            partition = self._refined(chosen[partition.labels], 3, _ROUGH)
+        while (mapping := self._merging(partition)) is not None:
+            partition = self._refined(mapping[partition.labels], 3)
         refine(partition, 30, _FINE)
-        return Found(partition.tables.evidence(), partition.labels)
+        return self._scored(partition)
+
+    def _merging(self, partition: Partition) -> np.ndarray | None:
+        """What each block should become next, if any should merge."""
+        tables, least = partition.tables, max(int(partition.count * _SHRINK), 1)
+        if tables.count > self.most:
+            *_, (mapping, _) = merges(tables, max(least, self.most), self.free)
+            return mapping
+        best, chosen = tables.evidence(), None
+        for mapping, merged in merges(tables, least, True) if self.free else ():
+            if (evidence := merged.evidence()) > best:
+                best, chosen = evidence, mapping
+        return chosen
 
 
 def _score(found: Found) -> float:
