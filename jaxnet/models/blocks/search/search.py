@@ -12,6 +12,7 @@ from jaxnet.progress import report
 
 # The gain for each tie below which sweeps stop.
 _ROUGH, _FINE, _FINAL = 2e-3, 1e-4, 1e-6
+_WORTH_A_CYCLE = 3e-3
 _MOST_FINAL_SWEEPS = 1000
 _SHRINK, _OVERSHOOT = 0.7, 1.25
 _POWER_STEPS = 8
@@ -56,9 +57,8 @@ class Search:
         return partition, refine(partition, _MOST_FINAL_SWEEPS, _FINAL)
 
     def _improved(self, best: Found) -> Found:
-        failures, least = 0, _FINE * (self.graph.n_edges + self.graph.n_nodes)
+        failures, size = 0, self.graph.n_edges + self.graph.n_nodes
         while self.cycles_left >= 1 and failures < _PATIENCE:
-            self.cycles_left -= 1
             if failures % 2:
                 parts = int(np.clip(self._room() // (best.labels.max() + 1), 2, 6))
                 cut = parts * best.labels + by_distance(self.graph, best.labels, parts, self.rng)
@@ -66,7 +66,9 @@ class Search:
             else:
                 steps = int(self.rng.integers(2, _POWER_STEPS))
                 found = self._coarsened(self._divided(best.labels, steps))
-            failures = 0 if found.score > best.score + least else failures + 1
+            gain = (found.score - best.score) / size
+            failures = 0 if gain > _FINE else failures + 1
+            self.cycles_left -= gain < _WORTH_A_CYCLE
             best = max(best, found, key=_score)
         return best
 
