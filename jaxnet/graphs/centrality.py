@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csc_array, linalg
 from scipy.sparse.csgraph import connected_components, dijkstra
+lazy import rustworkx
 
 from jaxnet.errors import ConvergenceError, InputError
 from jaxnet.graphs.arguments import (
@@ -78,8 +79,6 @@ def betweenness(
 
 
 def _exact_betweenness(net: Network) -> np.ndarray:
-    import rustworkx
-
     graph: Any = rustworkx.PyDiGraph() if net.directed else rustworkx.PyGraph()
     graph.add_nodes_from(range(net.n_nodes))
     graph.add_edges_from_no_data(list(zip(*net.edge_index.T.tolist(), strict=True)))

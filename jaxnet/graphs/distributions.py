@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy.sparse.csgraph import dijkstra
 
 from jaxnet.network.network import Network
 
@@ -50,8 +51,6 @@ def _has(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
 
 def path_lengths(net: Network, sources: np.ndarray) -> pd.Series:
     """How many dyads are each number of steps apart (inf: no path), scaled up from `sources`."""
-    from scipy.sparse.csgraph import dijkstra
-
     steps = dijkstra(net.adjacency(), indices=sources, unweighted=True).ravel()
     reached = np.isfinite(steps)
     counts = _counted(steps[reached].astype(int)).iloc[1:]

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.polynomial import chebyshev
 from scipy.sparse import csr_array
 from scipy.special import expit
+lazy from scipy.optimize import minimize
 
 from jaxnet.models.blocks.observed import end_counts
 from jaxnet.models.blocks.rates import CERTAIN, NO_TIES, Counts, Estimate, Rates, as_logits
@@ -174,8 +175,6 @@ def _climbed(
     problem: Problem, logits: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float, np.ndarray, bool]:
     """The logits, effects, log-likelihood and information, and whether they are the peak."""
-    from scipy.optimize import minimize
-
     ends = problem.degrees * problem.sizes
     members = np.bincount(problem.labels, problem.sizes)
     means = np.array([np.bincount(problem.labels, side) / members for side in ends])

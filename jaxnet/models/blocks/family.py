@@ -14,6 +14,7 @@ from jaxnet.network.network import Network
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Check, Model, Options
 from jaxnet.results.summary import printable
+lazy from jaxnet.models.blocks.plot import plot
 
 _MOST_IN_A_MATRIX = 1000
 _MOST_PRINTED = 10
@@ -23,8 +24,6 @@ _MOST_CHECKED = 20
 
 class BlockFamily(Model):
     def plot(self, fit: Fit, **options: Any) -> Any:
-        from jaxnet.models.blocks.plot import plot
-
         return plot(fit, **options)
 
     def estimate_lines(self, fit: Fit) -> list[str]:

@@ -55,9 +55,8 @@ class Mixture(NamedTuple):
             total = _untied_sum(senders[egos], shares) + _untied_sum(senders[others], shares[egos])
             total -= np.log1p(-(senders * shares).sum(axis=1)[egos]).sum()
             return np.log(tied).sum() + total / orders - np.log1p(-listed).sum(), 0.0
-        expected = senders[egos].sum(0) @ shares.sum(0) + senders[others].sum(0) @ shares[egos].sum(
-            0
-        )
+        expected = senders[egos].sum(axis=0) @ shares.sum(axis=0)
+        expected += senders[others].sum(axis=0) @ shares[egos].sum(axis=0)
         expected = (expected - (senders * shares)[egos].sum()) / orders - listed.sum()
         untied = Untied(net)
         p = self.probability(*untied.sample(_SAMPLED_DYADS, rng).T)

@@ -53,7 +53,7 @@ def by_distance(
     """
     ties, n = graph.sides[0].ties, len(labels)
     inside = np.repeat(labels, np.diff(ties.indptr)) == labels[ties.indices]
-    starts = np.append(0, np.cumsum(inside, dtype=np.int32))[ties.indptr].astype(np.int32)
+    starts = np.cumulative_sum(inside, dtype=np.int32, include_initial=True)[ties.indptr]
     inner = csr_array((np.ones(starts[-1]), ties.indices[inside], starts), shape=(n, n))
     order, sizes = np.argsort(labels + rng.random(n)), np.bincount(labels)
     rank = np.argsort(order) - (np.cumsum(sizes) - sizes)[labels]
