@@ -116,7 +116,7 @@ def _coefficient_lines(fit: Fit) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join(
-            [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:], strict=True), remark],
+            [name.ljust(widths[0]), *map(str.rjust, cells, widths[1:-1], strict=True), remark],
         ).rstrip()
         for name, *cells, remark in rows
     ]
