@@ -73,7 +73,8 @@ def search(
     `models` is a dict, or a list such as `jn.Spatial.grid` gives, which is numbered from 1.
     """
     if not isinstance(models, Mapping):
-        models = dict(enumerate(models if np.iterable(models) else [models], 1))
+        given: Any = models if np.iterable(models) else [models]
+        models = dict(enumerate(given, 1))
     listed = list(models.values())
     require_searchable(len(listed))
     for model in listed:

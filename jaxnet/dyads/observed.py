@@ -113,7 +113,8 @@ def _single_pairs(net: Network) -> Pairs:
     bits = np.where(source < target, FORWARD, BACKWARD)
     bits[net.n_edges :] <<= HIDDEN
     keys, slot = np.unique(_key(source, target, net.n_nodes), return_inverse=True)
-    return Pairs.of(*np.divmod(keys, net.n_nodes), 1, np.bincount(slot, bits, len(keys)))
+    i, j = np.divmod(keys, net.n_nodes)
+    return Pairs.of(i, j, 1, np.bincount(slot, bits, len(keys)))
 
 
 def _counted_pairs(net: GroupedNetwork) -> Pairs:

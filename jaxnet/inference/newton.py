@@ -41,7 +41,8 @@ class Point:
 
     @cached_property
     def spectrum(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.linalg.eigh(self.information)
+        values, vectors = np.linalg.eigh(self.information)
+        return values, vectors
 
     @cached_property
     def tolerance(self) -> float:

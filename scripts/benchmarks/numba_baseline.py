@@ -1,6 +1,9 @@
 """What a skilled user would write: a threaded loop for the power law's value and gradient."""
 
+import json
 import math
+import sys
+import time
 
 import numba
 import numpy as np
@@ -55,3 +58,12 @@ def value_and_gradient(lat, lon, trait, edges, theta, is_match):
         -gamma * np.log1p(scaled),
     ]
     return value + np.log(p / (1 - p)).sum(), gradient + np.stack(slopes) @ (1 / (1 - p))
+
+
+if __name__ == "__main__":
+    columns, edges, theta, is_match = np.load(sys.argv[1]).values()
+    value_and_gradient(*columns[:, :9].copy(), np.array([[0, 1]]), theta, bool(is_match))
+    began = time.perf_counter()
+    value, gradient = value_and_gradient(*columns, edges, theta, bool(is_match))
+    seconds = time.perf_counter() - began
+    print(json.dumps({"warm": seconds, "value": value, "gradient": gradient.tolist()}))

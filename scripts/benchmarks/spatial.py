@@ -3,6 +3,7 @@
 The large network is Brightkite if JAXNET_REFERENCE_DATA is set, and a simulated one otherwise.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -39,16 +40,16 @@ def _read(files):
     return net.with_attributes(x=np.random.default_rng(0).normal(size=net.n_nodes))
 
 
-def baseline_pass(began, files, term):
-    from scripts.benchmarks.numba_baseline import value_and_gradient
-
+def baseline_pass(files, term):
+    """Numba needs an older NumPy than jaxnet, so NUMBA_PYTHON names an interpreter that has it."""
     net = _read(files)
     trait = net.nodes.country.factorize()[0] if term == MATCH else net.nodes.x
-    columns = [np.array(values, float) for values in (net.nodes.lat, net.nodes.lon, trait)]
-    rest = np.array(THETA[term]), term == MATCH
-    value_and_gradient(*(values[:9].copy() for values in columns), np.array([[0, 1]]), *rest)
-    seconds, (value, gradient) = timed(lambda: value_and_gradient(*columns, net.edge_index, *rest))
-    return {"warm": seconds, "value": value, "gradient": gradient.tolist()}
+    columns = np.array([net.nodes.lat, net.nodes.lon, trait], float)
+    with tempfile.TemporaryDirectory() as folder:
+        job = Path(folder, "job.npz")
+        np.savez(job, columns, net.edge_index, THETA[term], term == MATCH)
+        script = Path(__file__).with_name("numba_baseline.py")
+        return json.loads(subprocess.check_output([os.environ["NUMBA_PYTHON"], "-P", script, job]))
 
 
 def bound_pass(began, files, term):
@@ -181,7 +182,7 @@ def _passes(name, files):
     header(f"One exact value and gradient, {name}", "covariate of pb", "through", *columns)
     baselines = {}
     for term in (MATCH, GAP):
-        theirs = in_new_process(baseline_pass, files, term)
+        theirs = baseline_pass(files, term)
         baseline = baselines[term] = theirs["warm"]
         for label, job in (
             ("the engine of `jn.fit`", engine_pass),
