@@ -130,8 +130,8 @@ def _values(guess: Guess, steps: _Step, aim: Aim, data: Any) -> Array:
     return jax.lax.map(lambda step: _objective(guess, step, aim, *data), steps)
 
 
-_compiled_climb = runtime.compiled(_climb, "optimizer")
-_compiled_values = runtime.compiled(_values)
+_compiled_climb = runtime.compiled(_climb, "optimizer", small_steps=True)
+_compiled_values = runtime.compiled(_values, small_steps=True)
 
 
 @cache

@@ -21,7 +21,7 @@ WARM_UP = BLOCK * sum(map(len, _STAGES))
 _DURATION = 3.0
 JUMPS = 4
 
-_advance_one = runtime.compiled(moves.advance)
+_advance_one = runtime.compiled(moves.advance, small_steps=True)
 _advance_all = runtime.compiled(jax.vmap(moves.advance, (0, 0, None, None)))
 
 

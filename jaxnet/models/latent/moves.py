@@ -168,22 +168,22 @@ def _jump(theta: Theta, jumps: Jumps, target: Target) -> Theta:
         theta.centres.size, 1
     )
 
-    def offer(positions: Array, jump: Jumps) -> tuple[Array, None]:
-        near = positions[jump.anchor] + JUMP_SD * jump.noise
+    def offer(axes: Array, jump: Jumps) -> tuple[Array, None]:
+        near = axes[:, jump.anchor] + JUMP_SD * jump.noise
         offered = jnp.where(jump.anchor == jump.node, jnp.sqrt(variances) * jump.noise, near)
-        both = jnp.stack([positions[jump.node], offered])
-        rows = nodes.take(jnp.stack([jump.node] * 2))._replace(positions=both)
+        both = jnp.stack([axes[:, jump.node], offered])
+        rows = nodes.take(jnp.stack([jump.node] * 2))._replace(axes=tuple(both.T))
         counts = dyads.block(jump.node, 1)
-        values = logit.pair_values(coef, rows, nodes._replace(positions=positions), counts)
+        values = logit.row_totals(coef, rows, nodes._replace(axes=tuple(axes)), counts)
         tied = jnp.minimum(jnp.asarray(counts.ties).sum(axis=0), 1)
-        square = sum((both[:, k, None] - positions[:, k]) ** 2 for k in range(dim))
+        square = sum((both[:, k, None] - axes[k]) ** 2 for k in range(dim))
         nearby = row_sums(tied * jnp.exp(-square / (2 * JUMP_SD**2))) / JUMP_SD**dim
         anywhere = jnp.exp(-(both**2).sum(axis=1) / (2 * variances)) / variances ** (dim / 2)
-        scores = row_sums(values) + position_density(theta, both) - jnp.log(nearby + anywhere)
+        scores = values + position_density(theta, both) - jnp.log(nearby + anywhere)
         place = jnp.where(jump.threshold < scores[1] - scores[0], offered, both[0])
-        return jax.lax.dynamic_update_index_in_dim(positions, place, jump.node, 0), None
+        return jax.lax.dynamic_update_index_in_dim(axes, place, jump.node, 1), None
 
-    return theta._replace(positions=jax.lax.scan(offer, theta.positions, jumps)[0])
+    return theta._replace(positions=jax.lax.scan(offer, theta.positions.T, jumps)[0].T)
 
 
 def advance(chain: Chain, lucks: Luck, metric: Metric, target: Target) -> tuple[Chain, Any]:

@@ -49,7 +49,7 @@ def _with_matched_intercept(problem: Problem, theta: Theta, rng: np.random.Gener
     return theta
 
 
-_shares = runtime.compiled(node_log_likelihoods)
+_shares = runtime.compiled(node_log_likelihoods, small_steps=True)
 
 
 def conditional_loglik(

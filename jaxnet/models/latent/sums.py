@@ -22,12 +22,7 @@ _LISTS_AT_ONCE = 2048
 
 def _each_strip(function: Callable[[Any], Any], strips: Any, in_turn: bool) -> Any:
     """A CPU takes a strip at a time, which stays in its cache. An accelerator takes them all."""
-    if in_turn and len(jax.tree.leaves(strips)[0]) > 1:
-        return jax.lax.map(function, strips)
-    if in_turn:
-        whole = function(jax.tree.map(lambda values: values[0], strips))
-        return jax.tree.map(lambda values: values[None], whole)
-    return jax.vmap(function)(strips)
+    return jax.lax.map(function, strips) if in_turn else jax.vmap(function)(strips)
 
 
 def _by_node(result: Any, rows: Array, size: int) -> Any:
@@ -75,7 +70,7 @@ class Exact(eqx.Module):
     @classmethod
     def _in_strips(cls, ties: np.ndarray, trials: np.ndarray) -> Exact:
         size = ties.shape[-1]
-        height = size if size <= 256 else 32
+        height = min(size // 2, 32)
         strips = (v.reshape(len(v), -1, height, size).swapaxes(0, 1) for v in (ties, trials))
         return cls(Counts(*strips), runtime.on_cpu())
 
@@ -105,8 +100,8 @@ class Lists(eqx.Module):
     """Listed dyads, a few to a row, so that they are gathered and hardly scattered."""
 
     rows: Array  # (strip, row)
-    columns: Array  # (strip, row, _LIST_WIDTH)
-    weights: Array  # (strip, direction, row, _LIST_WIDTH)
+    columns: Array  # (strip, _LIST_WIDTH, row)
+    weights: Array  # (strip, direction, _LIST_WIDTH, row)
 
     @classmethod
     def of(cls, pairs: np.ndarray, directions: int) -> Lists:
@@ -123,8 +118,8 @@ class Lists(eqx.Module):
         weights = np.zeros((directions, *columns.shape), np.float32)
         rows[number], columns[number, slot], weights[direction, number, slot] = row, column, 1
         shape = strips, _LISTS_AT_ONCE, _LIST_WIDTH
-        by_strip = weights.reshape(directions, *shape).swapaxes(0, 1)
-        return cls(rows.reshape(shape[:2]), columns.reshape(shape), by_strip)
+        by_strip = weights.reshape(directions, *shape).transpose(1, 0, 3, 2)
+        return cls(rows.reshape(shape[:2]), columns.reshape(shape).swapaxes(1, 2), by_strip)
 
 
 class Partners(eqx.Module):
@@ -161,6 +156,13 @@ class Sampled(eqx.Module):
         cells, size = self.partners.cells, len(self.standing)
         drawn = cells[self.partners.cell, (self.partners.offset + shift) % cells.shape[1]]
 
+        # A node's values lie side by side, so that each gather reads one line of the cache.
+        table = jnp.stack([*nodes.axes, *(nodes[2:] if nodes.sends is not None else ())], axis=1)
+
+        def take(index: Array) -> Ends:
+            values = jnp.moveaxis(table.at[index].get(mode="promise_in_bounds"), -1, 0)
+            return Ends(index, tuple(values[: len(nodes.axes)]), *values[len(nodes.axes) :])
+
         def sampled(strip: Any) -> Any:
             rows, columns, own, other, weight = strip
             seen = (own[:, None] * other > 1) & (rows.index[:, None] != columns.index)
@@ -168,12 +170,11 @@ class Sampled(eqx.Module):
 
         def listed(lists: Lists, counts: Callable[[Array], Counts]) -> Any:
             def strip(own: Lists) -> Any:
-                ends = nodes.take(own.rows), nodes.take(own.columns)
-                return kernel(coef, *ends, counts(own.weights))
+                return kernel(coef, take(own.rows), take(own.columns), counts(own.weights))
 
             return _by_node(_each_strip(strip, lists, self.in_turn), lists.rows, size)
 
-        ends = nodes.take(cells), nodes.take(drawn)
+        ends = take(cells), take(drawn)
         strips = *ends, self.standing[cells], self.standing[drawn], self.partners.weight
         parts = [_by_node(_each_strip(sampled, strips, self.in_turn), cells, size)]
         parts.append(listed(self.ties, lambda weights: Counts(weights, None)))
@@ -205,9 +206,10 @@ def _forward(theta: Theta, data: Any) -> tuple[Array, Theta]:
     by_coef, by_node = dyads.total(logit.gradient, *logit.unpack(theta), shift)
     gradient = jax.tree.map(jnp.zeros_like, theta)._replace(
         coef=product(by_coef, logit.basis),
-        positions=by_node[:, :-2],
-        effects=product(by_node[:, -2:], logit.roles.T),
+        positions=by_node[:, : theta.positions.shape[1]],
     )
+    if logit.effects:
+        gradient = gradient._replace(effects=product(by_node[:, -2:], logit.roles.T))
     return node_log_likelihoods(theta, *data).sum(), gradient
 
 

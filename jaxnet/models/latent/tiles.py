@@ -1,6 +1,6 @@
 """The likelihood of some nodes' ties to some others, and its gradient by the first nodes.
 
-The gradient is written out, as one pass over a tile and one matrix product. On a CPU that is
+The gradient is written out, as one pass over a tile and a few matrix products. On a CPU that is
 several times as fast as the reductions that automatic differentiation gives.
 """
 
@@ -38,20 +38,35 @@ def product(left: Array, right: Array) -> Array:
     return jnp.matmul(left, right, precision="highest")
 
 
-def row_sums(values: Array) -> Array:
-    return product(values, jnp.ones(values.shape[-1], values.dtype))
+def row_sums(values: Array, weights: Array | None = None) -> Array:
+    return product(values, jnp.ones(values.shape[-1], values.dtype) if weights is None else weights)
 
 
 class Ends(NamedTuple):
-    """Nodes at one end of some dyads. `sends` and `receives` are their summed effects."""
+    """Nodes at one end of some dyads. `sends` and `receives` are their summed effects.
+
+    Each axis of the positions is an array of its own, which a CPU reads twice as fast.
+    """
 
     index: Array
-    positions: Array
-    sends: Array
-    receives: Array
+    axes: tuple[Array, ...]
+    sends: Array = None
+    receives: Array = None
 
     def take(self, rows: Any) -> Ends:
-        return Ends(*(values[rows] for values in self))
+        return jax.tree.map(lambda values: values[rows], self)
+
+
+def _listed(columns: Ends) -> bool:
+    return columns.index.ndim == 2
+
+
+def _facing(rows: Ends, columns: Ends) -> Ends:
+    return rows if _listed(columns) else rows.take(np.s_[:, None])
+
+
+def _by_row(values: Array, columns: Ends) -> Array:
+    return sum(values) if _listed(columns) else row_sums(values)
 
 
 class Counts(NamedTuple):
@@ -72,14 +87,14 @@ class Gradient(NamedTuple):
     """By the standardised coefficients, and by each row's position and summed effects."""
 
     coef: Array
-    nodes: Array  # (rows, dim + 2)
+    nodes: Array  # (rows, dim), and 2 more if there are effects
 
 
 class Logit(eqx.Module):
     """logit p(i → j). `basis` takes whitened coefficients to those of `design`.
 
-    In a tile, `rows` are a vector of nodes. `columns` are a vector too, or a matrix if each row
-    has its own.
+    In a tile, `rows` are a vector of nodes. `columns` are a vector too or, if each row has its
+    own, a matrix of (slot, row).
     """
 
     design: Design
@@ -98,8 +113,8 @@ class Logit(eqx.Module):
         return np.array([EFFECTS[kind] for kind in self.effects], np.float32).reshape(-1, 2)
 
     def ends(self, positions: Array, effects: Array) -> Ends:
-        sends, receives = product(effects, self.roles).T
-        return Ends(jnp.arange(len(positions), dtype=np.int32), positions, sends, receives)
+        summed = product(effects, self.roles).T if self.effects else ()
+        return Ends(jnp.arange(len(positions), dtype=np.int32), tuple(positions.T), *summed)
 
     def unpack(self, theta: Theta) -> tuple[Array, Ends]:
         return product(self.basis, theta.coef), self.ends(theta.positions, theta.effects)
@@ -110,7 +125,7 @@ class Logit(eqx.Module):
 
     def _closeness(self, a: Ends, b: Ends) -> tuple[Array, Array | None]:
         """The latent term, and the squared distance if it has one."""
-        axes = [(a.positions[..., k], b.positions[..., k]) for k in range(a.positions.shape[-1])]
+        axes = list(zip(a.axes, b.axes, strict=True))
         if self.inner:
             return sum(x * y for x, y in axes), None
         square = sum((x - y) ** 2 for x, y in axes) + _TINY
@@ -129,43 +144,43 @@ class Logit(eqx.Module):
             for k, ends in enumerate([(a, b), (b, a)][: self.directions])
         ]
 
-    def pair_values(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> Array:
-        """Each pair's log-likelihood, both ways together."""
-        return sum(self._each_way(_log_mass, coef, rows.take(np.s_[:, None]), columns, counts))
+    def row_totals(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> Array:
+        """The log-likelihood of all of each row's dyads, both ways."""
+        values = self._each_way(_log_mass, coef, _facing(rows, columns), columns, counts)
+        return _by_row(sum(values), columns)
 
     def row_values(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> Array:
         """Each row's share of the log-likelihood: over all rows, every dyad counts once."""
-        sent = self._each_way(_log_mass, coef, rows.take(np.s_[:, None]), columns, counts)[0]
-        return row_sums(sent) * (self.directions / 2)
+        sent = self._each_way(_log_mass, coef, _facing(rows, columns), columns, counts)[0]
+        return _by_row(sent, columns) * (self.directions / 2)
 
     def gradient(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> Gradient:
         """The whole gradient by each row's node, and the rows' share of that by `coef`."""
-        senders = rows.take(np.s_[:, None])
+        senders = _facing(rows, columns)
         scores = self._each_way(_score, coef, senders, columns, counts)
-        totals = [row_sums(score) for score in scores]
+        totals = [_by_row(score, columns) for score in scores]
         by_coef = jnp.zeros_like(coef)
         for column, value in self.design.entries(senders.index, columns.index):
             if not isinstance(column, int):
                 cells = jnp.broadcast_to(column, scores[0].shape)
                 by_coef = by_coef.at[cells].add(scores[0] * value)
+            elif np.ndim(value) == 0:
+                by_coef = by_coef.at[column].add(row_sums(totals[0]) * value)
             else:
-                own = totals[0] * value if np.ndim(value) == 0 else row_sums(scores[0] * value)
-                by_coef = by_coef.at[column].add(own.sum())
-        by_position = self._pull(sum(scores), senders, columns)
-        by_effects = jnp.stack([totals[0], totals[-1]], axis=1) * (self.directions / 2)
-        return Gradient(by_coef * (self.directions / 2), jnp.hstack([by_position, by_effects]))
+                by_coef = by_coef.at[column].add(row_sums(_by_row(scores[0] * value, columns)))
+        by_node = self._pull(sum(scores), rows, columns)
+        if self.effects:
+            by_node += [total * (self.directions / 2) for total in (totals[0], totals[-1])]
+        return Gradient(by_coef * (self.directions / 2), jnp.stack(by_node, axis=1))
 
-    def _pull(self, score: Array, rows: Ends, columns: Ends) -> Array:
-        square = self._closeness(rows, columns)[1]
+    def _pull(self, score: Array, rows: Ends, columns: Ends) -> list[Array]:
+        square = self._closeness(_facing(rows, columns), columns)[1]
         weight = score if square is None else score * jax.lax.rsqrt(square)
-        if columns.index.ndim == 2:
-            towards = columns.positions if self.inner else columns.positions - rows.positions
-            return jnp.stack([row_sums(weight * x) for x in jnp.moveaxis(towards, 2, 0)], axis=1)
+        axes = list(zip(rows.axes, columns.axes, strict=True))
+        if _listed(columns):
+            return [sum(weight * (other if self.inner else other - own)) for own, other in axes]
         if self.inner:
-            return product(weight, columns.positions)
+            return [row_sums(weight, other) for other in columns.axes]
         # Measured from a nearby node, so that little cancels in a wide space.
-        origin = rows.positions[0]
-        sums = product(
-            weight, jnp.pad(columns.positions - origin, ((0, 0), (0, 1)), constant_values=1)
-        )
-        return sums[:, :-1] - sums[:, -1:] * (rows.positions[:, 0] - origin)
+        total = row_sums(weight)
+        return [row_sums(weight, other - own[0]) - total * (own - own[0]) for own, other in axes]
