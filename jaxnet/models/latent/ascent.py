@@ -97,8 +97,8 @@ def _objective(
 
 def _paces(guess: Guess, aim: Aim) -> Guess:
     """How far each part moves for a rate of 1. An uncertain node takes longer steps."""
-    stride = jnp.maximum(aim.noise * jnp.exp(guess.log_sd[:, :1]), 1)
-    paces = Guess(Theta(0.3, stride, 0.3, 0.5, 1.0, 0.3, 0.3), 0.3, 0.05)
+    stride = jnp.maximum(aim.noise * jnp.exp(guess.log_sd[:, :1] / 2), 1)
+    paces = Guess(Theta(0.3, stride, 0.3, 0.5, 1.0, 0.3, 0.3), 0.1, 0.05)
     return jax.tree.map(lambda pace, values: pace * jnp.ones_like(values), paces, guess)
 
 

@@ -71,7 +71,7 @@ class BoundLatent:
     @classmethod
     def of(cls, setup: Setup) -> BoundLatent:
         net, logit = setup.net, setup.logit()
-        intercept, positions = first_values(setup, setup.dim, 30, np.random.default_rng(0))
+        intercept, positions = first_values(setup, setup.dim, 3, np.random.default_rng(0))
         start = {name: np.zeros(shape) for name, shape in setup.shapes.items()}
         start["coef"][0], start["positions"] = intercept, positions
         graph = likelihood.Graph.of(

@@ -9,11 +9,14 @@ from jaxnet.models.latent import ascent
 from jaxnet.models.latent.ascent import SPARE, VARIATIONAL, Guess
 from jaxnet.models.latent.parameters import Theta
 from jaxnet.models.latent.problem import Problem
-from jaxnet.models.latent.starts import first_values
+from jaxnet.models.latent.starts import first_values, mean_path
 from jaxnet.network.padding import padded
 from jaxnet.progress import report
 
-_SMOOTHINGS = (100, 30, 100, 10)
+# Rounds of smoothing for each start. Short paths say little of distance, and need the most. On long
+# ones, much smoothing would fold the sparse edges of the space into its middle.
+_SMOOTHINGS = {"short": (100, 30, 100, 10), "long": (0, 3, 1, 10)}
+_LONG_PATH = 4.0
 _FREE, _CLOSING, _COOLING = 100, 300, 200
 _RATE = 0.8
 # As many searches as this many dyads' worth of arithmetic allows, up to `_MOST`.
@@ -63,9 +66,10 @@ def search(problem: Problem, rng: np.random.Generator) -> list[tuple[float, Gues
     """Variational fits without clusters, with their evidence lower bounds, best first."""
     count = int(np.clip(_BUDGET // (problem.work * (_FREE + _CLOSING + _COOLING)), 1, _MOST))
     rngs = rng.spawn(count)
+    smoothings = _SMOOTHINGS["long" if mean_path(problem.setup.net, rng) > _LONG_PATH else "short"]
 
     def run(k: int) -> tuple[float, Guess]:
-        guess = first_guess(problem, _SMOOTHINGS[k % len(_SMOOTHINGS)], rngs[k])
+        guess = first_guess(problem, smoothings[k % len(smoothings)], rngs[k])
         guess = flatten(problem, guess, rngs[k], (k, count))
         bound = ascent.measure(problem, guess, VARIATIONAL, 2, rngs[k])[0]
         return np.nan_to_num(bound, nan=-np.inf), guess

@@ -20,6 +20,13 @@ def components(net: Network) -> np.ndarray:
     return csgraph.connected_components(net.adjacency(), directed=False)[1]
 
 
+def mean_path(net: Network, rng: np.random.Generator) -> float:
+    """The mean length of the paths from the ends of a few ties."""
+    sources = rng.choice(net.edge_index[:, 0], 4)
+    lengths = csgraph.dijkstra(net.adjacency(), directed=False, indices=sources, unweighted=True)
+    return float(lengths[np.isfinite(lengths)].mean())
+
+
 def first_values(
     setup: Setup, dim: int, smoothing: int, rng: np.random.Generator
 ) -> tuple[float, np.ndarray]:

@@ -11,10 +11,10 @@ from jaxnet.models.latent.problem import Problem
 from jaxnet.progress import report
 
 _STEPS = 200
-_RATE = 0.2
+_RATE = 0.25
 _MOST_ROUNDS = 12
 # A round that gains less than this share of the objective, beyond its noise, is the last.
-_TOLERANCE = 1e-3
+_TOLERANCE = 2e-3
 _MOST_CLUSTERED = 10_000
 
 
