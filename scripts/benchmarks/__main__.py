@@ -9,6 +9,9 @@ SUITES = {
     "spatial": ("spatial", "compare"),
     "scale": ("spatial", "scale"),
     "ergm": ("ergm", "main"),
+    "latent": ("latent", "compare"),
+    "latent-fits": ("latent", "fits"),
+    "latent-scale": ("latent", "scale"),
     "reading": ("reading", "main"),
     "ten-million": ("spatial", "ten_million"),
 }

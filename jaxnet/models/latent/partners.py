@@ -5,7 +5,7 @@ from scipy.special import expit
 
 from jaxnet.models.latent.sums import Partners
 
-SLOTS = 192
+SLOTS = 128
 _MOST_CELLS = 2048
 # This share of the slots ignores distance, which bounds every weight.
 _UNIFORM_SHARE = 0.1

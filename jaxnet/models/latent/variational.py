@@ -52,13 +52,13 @@ def settle(
 ) -> Summit:
     """Climb in rounds until one gains next to nothing."""
     rates = ascent.cooling(_RATE, _STEPS)
-    value, error = ascent.measure(problem, guess, aim, 4, rng)
+    value, error = ascent.measure(problem, guess, aim, 3, rng)
     for _ in range(_MOST_ROUNDS):
         guess = ascent.climb(
             problem, guess, aim, rates, rng, optimizer=optimizer, tell=lambda s: report(stage, s)
         )
         before, error_before = value, error
-        value, error = ascent.measure(problem, guess, aim, 4, rng)
+        value, error = ascent.measure(problem, guess, aim, 3, rng)
         if not np.isfinite(value):
             break
         if abs(value - before) < _TOLERANCE * (abs(value) + 10) + 2 * np.hypot(error, error_before):
