@@ -14,8 +14,8 @@ from scripts.benchmarks.harness import data_folder, header, in_new_process, row,
 CHAINS = 4
 # For each chain: our sweeps, and ergmx's sweeps of burn-in, kept sweeps and thinning.
 RUNS = {
-    "faux_mesa_high": (1_000, 4_000, 12_000, 10),
-    "fb100_caltech36": (200, 1_000, 2_000, 5),
+    "faux_mesa_high": (1_000, 2_000, 8_000, 10),
+    "fb100_caltech36": (300, 500, 1_500, 5),
 }
 
 

@@ -67,16 +67,17 @@ EVIDENCE = Aim(1.0, 1.0, 0.0)
 LIKELIHOOD = Aim(0.0, 0.0, 0.0)
 
 
-class _Step(NamedTuple):
+class Step(NamedTuple):
     rate: Array
     wall: Array
     shift: Array
     noise: Array
 
 
-def _objective(
-    guess: Guess, step: _Step, aim: Aim, logit: Logit, dyads: Dyads, prior: Prior
+def objective(
+    guess: Guess, step: Step, aim: Aim, logit: Logit, dyads: Dyads, prior: Prior
 ) -> Array:
+    """log p − log q at one draw of the nodes' values, or the parts of it that `aim` keeps."""
     theta, axes = guess.unstretched().theta, guess.theta.positions.shape[1]
     sd = aim.noise * jnp.exp(guess.log_sd)
     positions = theta.positions + sd[:, :1] * step.noise[:, :axes]
@@ -103,7 +104,7 @@ def _paces(guess: Guess, aim: Aim) -> Guess:
 
 
 def _climb(
-    guess: Guess, state: Any, steps: _Step, aim: Aim, data: Any, scale: Array, optimizer: Any
+    guess: Guess, state: Any, steps: Step, aim: Aim, data: Any, scale: Array, optimizer: Any
 ) -> tuple[Guess, Any]:
     flat, unravel = ravel_pytree(guess)
     paces = ravel_pytree(_paces(guess, aim))[0]
@@ -112,9 +113,9 @@ def _climb(
     walled = np.concatenate([values.ravel() for values in jax.tree.leaves(spare)])
     transform = optax.with_extra_args_support(optimizer or _adam())
 
-    def advance(carry: tuple[Array, Any], step: _Step) -> tuple[tuple[Array, Any], None]:
+    def advance(carry: tuple[Array, Any], step: Step) -> tuple[tuple[Array, Any], None]:
         def loss(flat: Array) -> Array:
-            return -scale * _objective(unravel(flat), step, aim, *data)
+            return -scale * objective(unravel(flat), step, aim, *data)
 
         flat, state = carry
         value, grad = jax.value_and_grad(loss)(flat)
@@ -126,8 +127,8 @@ def _climb(
     return unravel(flat), state
 
 
-def _values(guess: Guess, steps: _Step, aim: Aim, data: Any) -> Array:
-    return jax.lax.map(lambda step: _objective(guess, step, aim, *data), steps)
+def _values(guess: Guess, steps: Step, aim: Aim, data: Any) -> Array:
+    return jax.lax.map(lambda step: objective(guess, step, aim, *data), steps)
 
 
 _compiled_climb = runtime.compiled(_climb, "optimizer", small_steps=True)
@@ -146,9 +147,9 @@ def _unstretched(guess: Guess) -> Guess:
 _compiled_unstretch = runtime.compiled(Guess.unstretched)
 
 
-def _inputs(
+def inputs(
     problem: Problem, guess: Guess, aim: Aim, rates: Any, walls: Any, rng: np.random.Generator
-) -> tuple[_Step, Aim, Any]:
+) -> tuple[Step, Aim, Any]:
     """Fresh randomness for one call. Noise comes in opposite pairs."""
     theta, count = guess.theta, len(rates)
     shape = problem.size, theta.positions.shape[1] + theta.effects.shape[1]
@@ -156,7 +157,7 @@ def _inputs(
     if aim.noise:
         noise[::2] = rng.standard_normal((count // 2, *shape), np.float32)
         noise[1::2] = -noise[::2]
-    steps = _Step(rates, walls, rng.integers(1 << 20, size=count, dtype=np.int32), noise)
+    steps = Step(rates, walls, rng.integers(1 << 20, size=count, dtype=np.int32), noise)
     spread = aim.noise * np.exp(np.asarray(guess.log_sd)[:, 0])
     positions = np.asarray(theta.positions) * np.exp(np.asarray(guess.log_stretch))
     dyads = problem.dyads_near(positions, spread, rng)
@@ -188,8 +189,8 @@ def climb(
     for start in range(0, len(rates), CHUNK):
         tell(start / len(rates))
         own = slice(start, start + CHUNK)
-        inputs = _inputs(problem, guess, aim, rates[own], walls[own], rng)
-        guess, state = _compiled_climb(guess, state, *inputs, scale, optimizer)
+        fresh = inputs(problem, guess, aim, rates[own], walls[own], rng)
+        guess, state = _compiled_climb(guess, state, *fresh, scale, optimizer)
         if not np.isfinite(np.asarray(guess.theta.positions)).all():
             break
     return _unstretched(guess)
@@ -201,7 +202,7 @@ def measure(
     """The objective and its Monte Carlo error, from `calls` batches of draws."""
     none, on_device = np.zeros(CHUNK if problem.exact else 6), problem.cast(guess)
     batches = [
-        _compiled_values(on_device, *_inputs(problem, guess, aim, none, none, rng))
+        _compiled_values(on_device, *inputs(problem, guess, aim, none, none, rng))
         for _ in range(calls)
     ]
     values = np.array(batches, float).reshape(calls, -1, 2).mean(axis=2)

@@ -8,10 +8,10 @@ import pandas as pd
 
 from jaxnet.errors import ConvergenceError, ModelError
 from jaxnet.inference.diagnostics import error_of_mean
-from jaxnet.models.latent import alignment, point, posterior, predictive, variational
+from jaxnet.models.latent import alignment, evidence, point, posterior, predictive, variational
 from jaxnet.models.latent.ascent import MODE, VARIATIONAL, Guess
 from jaxnet.models.latent.parameters import Theta, Values
-from jaxnet.models.latent.problem import Problem
+from jaxnet.models.latent.problem import EXACT_NODES, Problem
 from jaxnet.models.latent.search import search
 from jaxnet.models.latent.setup import Setup
 from jaxnet.models.latent.starts import components
@@ -20,8 +20,9 @@ from jaxnet.progress import log, report
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Options
 
-# "auto" samples up to the first many nodes. Sums are exact up to the second, and always for "mcmc".
-QUICK_NODES, EXACT_NODES, MOST_MCMC_NODES = 500, 1500, 4000
+# "auto" samples up to this many nodes.
+QUICK_NODES = 500
+MOST_MCMC_NODES = 4000
 # A layout whose bound is this near the best may hold a fair share of the posterior.
 _RIVAL = 10.0
 
@@ -61,10 +62,10 @@ def estimate(model: Any, setup: Setup, options: Options) -> Fit:
         outcome = _by_map(problem, summit.guess, options.optimizer, rng)
     state = _state(problem, outcome, rng)
     loglik, loglik_error = point.conditional_loglik(problem, summit.guess.at(outcome.point), rng)
-    score = variational.integrated(problem, summit.guess, rng)
+    score = evidence.integrated(problem, summit.guess, rng)
     state["integrated_loglik"] = np.array(score.value)
-    state["n_hyperparameters"] = np.array(variational.n_hyperparameters(problem))
-    notes += [*outcome.notes, *_remarks(problem, state, score)]
+    state["n_hyperparameters"] = np.array(evidence.n_hyperparameters(problem))
+    notes += [*outcome.notes, *_remarks(problem, state), score.note]
     return Fit(
         model=model,
         title=model.title(),
@@ -221,7 +222,7 @@ def _coefficients(names: list[str], outcome: _Outcome) -> dict[str, Any]:
     }
 
 
-def _remarks(problem: Problem, state: Values, score: variational.Summit) -> list[str]:
+def _remarks(problem: Problem, state: Values) -> list[str]:
     setup, notes = problem.setup, []
     means = predictive.part(state, "mean")
     means |= {k: v.mean(axis=(0, 1)) for k, v in predictive.part(state, "draws").items()}
@@ -241,10 +242,4 @@ def _remarks(problem: Problem, state: Values, score: variational.Summit) -> list
         )
     if setup.net.n_unobserved:
         notes.append(f"{setup.net.n_unobserved:,} unobserved dyads are left out of the likelihood.")
-    notes.append(
-        f"AIC and BIC use the log-likelihood with positions integrated out, {score.value:,.1f} "
-        f"(a variational lower bound, Monte Carlo error {score.error:.2g})."
-    )
-    if not score.converged:
-        notes.append("That bound was still rising, so AIC and BIC are too high.")
     return notes

@@ -17,6 +17,9 @@ from jaxnet.models.latent.sums import Dyads, Exact, Sampled
 from jaxnet.models.latent.tiles import Logit
 from jaxnet.network.padding import padded
 
+# Sums are exact up to this many nodes, and always for "mcmc".
+EXACT_NODES = 1500
+
 
 @dataclass(frozen=True)
 class Problem:

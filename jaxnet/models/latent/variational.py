@@ -1,4 +1,4 @@
-"""Finish a search's best layout: give it clusters, climb until it settles, and score it."""
+"""Finish a search's best layout: give it clusters, and climb until it settles."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans, vq
 
 from jaxnet.models.latent import ascent
-from jaxnet.models.latent.ascent import EVIDENCE, Aim, Guess
+from jaxnet.models.latent.ascent import Aim, Guess
 from jaxnet.models.latent.problem import Problem
 from jaxnet.progress import report
 
@@ -66,24 +66,3 @@ def settle(
     return Summit(guess, value, error, False)
 
 
-def integrated(problem: Problem, guess: Guess, rng: np.random.Generator) -> Summit:
-    """A lower bound on the log-likelihood with positions, effects and clusters integrated out.
-
-    It is maximised over the coefficients and the law of the nodes, with no prior on either.
-    """
-    summit = settle(problem, guess, EVIDENCE, rng, "Scoring the model")
-    if not problem.exact:
-        return summit
-    calls = int(np.clip(1e9 // (ascent.CHUNK * problem.work), 4, 64))
-    value, error = ascent.measure(problem, summit.guess, EVIDENCE, calls, rng)
-    return summit._replace(value=value, error=error)
-
-
-def n_hyperparameters(problem: Problem) -> int:
-    """Those of the nodes' law, less the rigid motions that leave it as likely."""
-    setup = problem.setup
-    clusters, dim = max(setup.clusters, 1), setup.dim
-    free = setup.clusters if setup.inner else clusters - 1
-    spanned = min(free, dim)
-    centres = free * spanned - spanned * (spanned - 1) // 2
-    return centres + 2 * clusters - 1 + len(setup.effects)
