@@ -47,7 +47,9 @@ def gaps_from_reference(case, seed):
     """A fit, and its largest gaps: in a mean and an sd, both over the sd, and in a probability."""
     model = jn.LatentSpace(case["dim"], case["covariates"], case["clusters"], case["effects"])
     fit = jn.fit(model, real_network(case["network"], case["directed"]), seed=seed)
-    draws = np.array([fit.draws[name.replace("(Intercept)", "intercept")] for name in case["names"]])
+    draws = np.array(
+        [fit.draws[name.replace("(Intercept)", "intercept")] for name in case["names"]]
+    )
     mean_gaps = (draws.mean(axis=(1, 2)) - case["posterior_mean"]) / case["posterior_sd"]
     sd_gaps = draws.std(axis=(1, 2)) / case["posterior_sd"] - 1
     pairs = np.argwhere(~np.eye(len(case["ids"]), dtype=bool))

@@ -48,7 +48,8 @@ def _anneal(
 _compiled_anneal = runtime.compiled(_anneal, small_steps=True)
 
 
-def _run(problem: Problem, guess: Guess, rng: np.random.Generator) -> float:
+def annealed(problem: Problem, guess: Guess, rng: np.random.Generator) -> float:
+    """One estimate, at the coefficients and the nodes' law in `guess`."""
     count = int(np.clip(_BUDGET / problem.n**2, *_STEPS)) // CHUNK * CHUNK
     # The law widens fastest near the posterior, so most steps are taken there.
     edges = 1 - np.linspace(1, 0, count + 1) ** 2
@@ -71,7 +72,9 @@ def integrated(problem: Problem, guess: Guess, rng: np.random.Generator) -> Evid
     summit = variational.settle(problem, guess, EVIDENCE, rng, "Scoring the model")
     value, error, method = summit.value, summit.error, "a variational lower bound"
     if problem.n <= EXACT_NODES:
-        runs = list(runtime.in_parallel(lambda r: _run(problem, summit.guess, r), rng.spawn(_RUNS)))
+        runs = list(
+            runtime.in_parallel(lambda r: annealed(problem, summit.guess, r), rng.spawn(_RUNS))
+        )
         value, error = float(np.mean(runs)), float(np.std(runs, ddof=1) / np.sqrt(_RUNS))
         method = "by annealing"
     note = (

@@ -72,7 +72,7 @@ def sample(
     budget = budget or int(np.clip(_BUDGET // cost, _LEAST_BUDGET, _MOST_BUDGET))
     budget = budget // BLOCK * BLOCK
     pairs = rng.permutation(setup.typical_dyads(), axis=1)[:, :_PAIRS]
-    most_kept = max(_MOST_KEPT_VALUES // (len(starts) * problem.n * (setup.dim + 1)), 8 * BLOCK)
+    most_kept = max(_MOST_KEPT_VALUES // (len(starts) * problem.n * (setup.dim + 1)), 16 * BLOCK)
     sampler = Sampler(problem, starts, rng)
     sampler.warm_up()
     blocks: list[Values] = []
@@ -87,7 +87,7 @@ def sample(
             blocks.append({name: values[:, first::thinning] for name, values in block.items()})
             sweeps += BLOCK
         draws = {name: np.concatenate([own[name] for own in blocks], axis=1) for name in blocks[0]}
-        if draws["loglik"].shape[1] > most_kept:
+        while draws["loglik"].shape[1] > most_kept:
             draws = {name: values[:, ::2].copy() for name, values in draws.items()}
             thinning *= 2
         blocks, health = [draws], _health(draws, pairs, setup.inner)

@@ -64,5 +64,3 @@ def settle(
         if abs(value - before) < _TOLERANCE * (abs(value) + 10) + 2 * np.hypot(error, error_before):
             return Summit(guess, value, error, True)
     return Summit(guess, value, error, False)
-
-
