@@ -1,6 +1,7 @@
 """Fits, and what a user does with them."""
 
 import json
+from itertools import combinations
 
 import numpy as np
 import optax
@@ -104,7 +105,7 @@ def test_point_methods_repeat_and_print_no_errors(method, fit):
     assert found.positions.equals(again.positions)
     assert found.table()[["se", "z", "p"]].isna().all(axis=None)
     assert "no standard errors" in found.summary()
-    assert np.subtract(*found.predict([("a", "b"), ("a", "d")])) > 0.05
+    assert found.predict(list(combinations("abcdefg", 2))).sum() == pytest.approx(6, abs=0.4)
     assert jn.compare([found, fit]).delta_bic.max() < 2
     with pytest.raises(jn.ModelError, match="method='mcmc'"):
         _ = found.draws

@@ -89,7 +89,7 @@ def test_bind_and_simulate_follow_the_formula(case):
     value, gradient = jax.jit(jax.value_and_grad(lambda p, b: b.log_likelihood(p)))(params, bound)
     assert value == pytest.approx(naive.log_likelihood(net, logits), rel=1e-5)
     assert bound.log_likelihood(params, adjacency=net.adjacency().toarray()) == pytest.approx(
-        value, rel=1e-5
+        float(value), rel=1e-5
     )
     assert np.exp(bound.log_prob(params, 3, 5)) == pytest.approx(expit(logits[3, 5]), rel=1e-4)
     moved = nodes["positions"] + 1e-6 * np.asarray(gradient["positions"], float)
