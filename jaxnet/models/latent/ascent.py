@@ -7,7 +7,7 @@ axes close during the search, and stay shut after it.
 
 import math
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -17,6 +17,7 @@ import optax
 from jax.flatten_util import ravel_pytree
 
 from jaxnet.dyads import runtime
+from jaxnet.io.journal import remembered
 from jaxnet.models.latent.parameters import Theta
 from jaxnet.models.latent.priors import Prior
 from jaxnet.models.latent.problem import Problem
@@ -186,12 +187,19 @@ def climb(
     guess, state = problem.cast((guess, (optimizer or _adam()).init(problem.cast(flat))))
     # Per tie, the loss has a gradient of about 1, which is what learning rates assume.
     scale = problem.dtype.type(1 / problem.setup.net.n_edges)
+
+    def run(*arguments: Any) -> tuple[Guess, Any]:
+        return jax.device_get(_compiled_climb(*arguments, scale, optimizer))
+
     for start in range(0, len(rates), CHUNK):
         tell(start / len(rates))
         own = slice(start, start + CHUNK)
         fresh = inputs(problem, guess, aim, rates[own], walls[own], rng)
-        guess, state = _compiled_climb(guess, state, *fresh, scale, optimizer)
-        if not np.isfinite(np.asarray(guess.theta.positions)).all():
+        chunk, before = partial(run, guess, state, *fresh), (guess, state)
+        # The shifts stand for all the randomness. Nothing can stand for a user's optimizer.
+        key = "climb", before, aim, fresh[0]._replace(noise=None)
+        guess, state = chunk() if optimizer else remembered(key, chunk, before)
+        if not np.isfinite(guess.theta.positions).all():
             break
     return _unstretched(guess)
 

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from jaxnet.dyads import runtime
+from jaxnet.io.journal import remembered
 from jaxnet.models.latent import masses, moves
 from jaxnet.models.latent.moves import Chain, Jumps, Luck, Parts, Target, Trace
 from jaxnet.models.latent.parameters import Theta
@@ -54,20 +55,24 @@ class Sampler:
 
     def advance(self, gain: float = 0.0) -> Trace:
         """`BLOCK` more sweeps, as arrays of (chain, sweep, ...)."""
-        fixed = self.metric, self.target
+        lucks = [self._luck(rng, gain) for rng in self.rngs]
+        like = self.chains, Trace(self.like, 0, self.metric.root, 0)
+        key = "sweeps", self.chains, [luck.threshold for luck in lucks]
+        self.chains, trace = remembered(key, lambda: self._run(lucks), like)
+        return trace
+
+    def _run(self, lucks: list[Luck]) -> tuple[list[Chain], Trace]:
+        fixed, numbers = (self.metric, self.target), range(len(lucks))
         if not runtime.on_cpu():
-            lucks = _stacked([self._luck(rng, gain) for rng in self.rngs])
-            chains, trace = _advance_all(_stacked(self.chains), lucks, *fixed)
-            self.chains = [jax.tree.map(lambda v, k=k: v[k], chains) for k in range(len(self.rngs))]
-            return jax.tree.map(np.asarray, trace)
+            moved = _advance_all(_stacked(self.chains), _stacked(lucks), *fixed)
+            chains, trace = jax.device_get(moved)
+            return [jax.tree.map(lambda v, k=k: v[k], chains) for k in numbers], trace
 
         def run(k: int) -> tuple[Chain, Trace]:
-            luck = self._luck(self.rngs[k], gain)
-            return jax.block_until_ready(_advance_one(self.chains[k], luck, *fixed))
+            return jax.device_get(_advance_one(self.chains[k], lucks[k], *fixed))
 
-        results = list(runtime.in_parallel(run, range(len(self.chains))))
-        self.chains = [chain for chain, _ in results]
-        return _stacked([trace for _, trace in results])
+        chains, traces = zip(*runtime.in_parallel(run, numbers), strict=True)
+        return list(chains), _stacked(traces)
 
     def _luck(self, rng: np.random.Generator, gain: float) -> Luck:
         theta, ties = self.like, self.ties

@@ -22,6 +22,8 @@ from jaxnet.results.model import Model, Options
 from jaxnet.terms.design import Formula, formula_terms, require_known
 from jaxnet.terms.parser import Call
 
+lazy from jaxnet.models.latent.plot import plot
+
 _FORMS = ("distance", "inner")
 _RANGES = {"dim": (1, 32), "clusters": (0, 100), "chains": (2, 256), "budget": (50, 1_000_000)}
 
@@ -129,8 +131,6 @@ class LatentSpace(Model):
         return predictive.of_pairs(self._setup(fit, net), fit, i, j)
 
     def plot(self, fit: Fit, **options: Any) -> Any:
-        from jaxnet.models.latent.plot import plot
-
         return plot(fit, **options)
 
     def to_spec(self) -> dict[str, Any]:

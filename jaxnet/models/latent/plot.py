@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.cm import ScalarMappable
 from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.lines import Line2D
 
@@ -83,8 +84,6 @@ def _colours(axes: Any, values: pd.Series | None, n: int) -> np.ndarray:
         pd.api.types.is_float_dtype(values) and bool((values.dropna() % 1).any())
     )
     if measured and pd.api.types.is_numeric_dtype(values):
-        from matplotlib.cm import ScalarMappable
-
         numbers = np.ma.masked_invalid(values.to_numpy(float, na_value=np.nan))
         scale = ScalarMappable(cmap=colormaps["viridis"].with_extremes(bad=_GREY))
         colours = scale.to_rgba(numbers)

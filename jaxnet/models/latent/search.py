@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from jaxnet.dyads import runtime
+from jaxnet.io.journal import remembered
 from jaxnet.models.latent import ascent
 from jaxnet.models.latent.ascent import SPARE, VARIATIONAL, Guess
 from jaxnet.models.latent.parameters import Theta
@@ -74,9 +75,14 @@ def search(problem: Problem, rng: np.random.Generator) -> list[tuple[float, Gues
         bound = ascent.measure(problem, guess, VARIATIONAL, 2, rngs[k])[0]
         return np.nan_to_num(bound, nan=-np.inf), guess
 
-    found = []
-    report("Searching for the best layout", 0)
-    for result in runtime.in_parallel(run, range(count)):
-        found.append(result)
-        report("Searching for the best layout", len(found) / count)
-    return sorted(found, key=lambda result: -result[0])
+    def run_all() -> list[tuple[float, Guess]]:
+        found = []
+        report("Searching for the best layout", 0)
+        for result in runtime.in_parallel(run, range(count)):
+            found.append(result)
+            report("Searching for the best layout", len(found) / count)
+        return sorted(found, key=lambda result: -result[0])
+
+    # Searches in other threads save no steps of their own, but `_BUDGET` keeps them short.
+    like = [(0, Guess(Theta(*Theta._fields), 0, 0))] * count
+    return remembered(("search", rng.bit_generator.state), run_all, like)
