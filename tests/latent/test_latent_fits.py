@@ -1,6 +1,7 @@
 """Fits, and what a user does with them."""
 
 import json
+from collections import Counter
 from itertools import combinations
 
 import numpy as np
@@ -12,7 +13,8 @@ from scipy.special import expit
 
 import jaxnet as jn
 from jaxnet.cli import main
-from jaxnet.models.latent import estimate, posterior, search
+from jaxnet.io import journal
+from jaxnet.models.latent import ascent, chains, estimate, posterior, search
 from tests.latent import naive
 
 TRIANGLES = jn.Network.from_edges(
@@ -194,3 +196,35 @@ def test_networks_that_cannot_be_fitted_are_refused():
     large = jn.Network.from_edges([(0, 1)], nodes=estimate.MOST_MCMC_NODES + 1)
     with pytest.raises(jn.ModelError, match="Use method='vi'"):
         jn.fit(jn.LatentSpace(), large, method="mcmc")
+
+
+def test_a_stopped_fit_resumes_to_the_same_answer(fit, tmp_path, monkeypatch):
+    calls, most = Counter(), 12
+
+    def counted(name, function):
+        def run(*args):
+            calls[name] += 1
+            if calls["sweeps"] > most:
+                raise KeyboardInterrupt
+            return function(*args)
+
+        return run
+
+    monkeypatch.setattr(journal, "_SECONDS_A_FILE", -1)
+    monkeypatch.setattr(chains.Sampler, "_run", counted("sweeps", chains.Sampler._run))
+    monkeypatch.setattr(ascent, "_compiled_climb", counted("climbs", ascent._compiled_climb))
+    with pytest.raises(KeyboardInterrupt):
+        jn.fit(jn.LatentSpace(), TRIANGLES, seed=0, checkpoint=tmp_path)
+    calls.clear()
+    most = 0
+    with pytest.raises(KeyboardInterrupt):
+        jn.fit(jn.LatentSpace(), TRIANGLES, seed=0, checkpoint=tmp_path)
+    assert calls == {"sweeps": 1}
+    calls.clear()
+    most = np.inf
+    resumed = jn.fit(jn.LatentSpace(), TRIANGLES, seed=0, checkpoint=tmp_path)
+    blocks = (chains.WARM_UP + fit.draws["loglik"].shape[1]) // chains.BLOCK
+    assert calls["sweeps"] == blocks - 12
+    np.testing.assert_array_equal(resumed.draws["positions"], fit.draws["positions"])
+    assert resumed.summary() == fit.summary()
+    assert not list(tmp_path.iterdir())
