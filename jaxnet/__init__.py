@@ -46,3 +46,4 @@ lazy from jaxnet.results.fit import Fit as Fit
 lazy from jaxnet.terms.custom import PairTerm as PairTerm
 
 __version__ = "0.1.0"
+__all__ = [name for name in dir() if not name.startswith("_")]
