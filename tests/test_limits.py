@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import jaxnet as jn
 from jaxnet import limits
-from jaxnet.io import delimited, sheets
+from jaxnet.io import sheets, splitting
 from jaxnet.terms.parser import Call, parse
 from tests.models import PLACE, people
 
@@ -57,7 +57,7 @@ def test_files_that_hold_too_much(tmp_path, monkeypatch):
 
     # These two are within their limits until they are unpacked.
     (tmp_path / "a.csv.gz").write_bytes(gzip.compress(b"from,to\n" + b"1,2\n" * 100_000))
-    monkeypatch.setattr(delimited, "MOST_TABLE_BYTES", 100_000)
+    monkeypatch.setattr(splitting, "MOST_TABLE_BYTES", 100_000)
     monkeypatch.setattr(sheets, "MOST_DOCUMENT_BYTES", (tmp_path / "a.xlsx").stat().st_size)
     for name in ("a.csv.gz", "a.xlsx"):
         with pytest.raises(jn.InputError, match="the limit for its format"):

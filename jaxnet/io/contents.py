@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from jaxnet.io.delimited import Column
+from jaxnet.io.cells import Column
 
 
 @dataclass(frozen=True)

@@ -1,35 +1,34 @@
-"""Delimited text as columns of strings, with the header and the separator worked out."""
+"""Where the table is in delimited text: its separator, its header and any title above."""
 
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import partial, reduce
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice, takewhile
-from typing import Any
 
-import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
-from jaxnet.errors import InputError, alternatives, some
+from jaxnet.errors import InputError, some
+from jaxnet.io.cells import Cells
 from jaxnet.io.files import FilePath, opened, parsing, read_at_most
-from jaxnet.io.values import is_number, text_bytes
-from jaxnet.limits import MOST_DOCUMENT_BYTES, MOST_TABLE_BYTES, require_bytes, require_size
-from jaxnet.network.ids import find_column
-from jaxnet.network.parallel import in_threads
+from jaxnet.io.splitting import (
+    SEPARATORS,
+    Stream,
+    aligned_columns_of,
+    columns_of,
+    holds_cells,
+    without_rows,
+)
+from jaxnet.limits import MOST_DOCUMENT_BYTES, MOST_TABLE_BYTES
 from jaxnet.progress import log
 
-# Commas come late, since a file with another separator may have them inside its cells.
-_SEPARATORS = "\t;|, "
-_COMMENT = r"[#%]+(\s|$)"  # Without the space it may be an id, such as a hashtag.
 _ROWS_TO_INSPECT = 50
 _LINES_TO_INSPECT = 10_000
 _LONGEST_LINE = 2**24
 
-Column = str | int
 # Of a row, and the row below it.
 HeaderTest = Callable[[list[str], list[str]], bool]
 
@@ -45,70 +44,16 @@ class Start:
 
 
 @dataclass(frozen=True)
-class Cells:
-    """A file's trimmed cells. `first` is the header, or the first row if there is none."""
-
-    first: list[str]
-    columns: list[pa.ChunkedArray]
-    separator: str
-
-    def without_header(self) -> Cells:
-        """With the first row among the others, and columns named by their numbers."""
-        pairs = zip(self.first, self.columns, strict=True)
-        columns = [pa.chunked_array([[cell], *rest.chunks]) for cell, rest in pairs]
-        return replace(self, first=[str(k) for k in range(len(columns))], columns=columns)
-
-    def by_name(self, where: str) -> dict[str, pa.ChunkedArray]:
-        names = pd.Index([name for name in self.first if name])
-        if names.has_duplicates:
-            raise InputError(
-                f"{where} has two columns called {some(names[names.duplicated()])}. Rename one."
-            )
-        return {name: values for name, values in zip(self.first, self.columns, strict=True) if name}
-
-    def seems_to_have_header(self, ids: list[int], known: list[Any]) -> bool | None:
-        """Judged by the columns `ids`, whose values recur in `known`. None if it is not plain."""
-        tops = [self.first[k] for k in ids]
-        words_on_numbers = any(
-            top and not is_number(top) and len(rest) and all(map(is_number, rest[:99].to_pylist()))
-            for top, rest in zip(self.first, self.columns, strict=True)
-            if top not in ("NA", "\\N")
-        )
-        if all(map(is_number, tops)) or any(
-            pc.index(values, top).as_py() >= 0 for values in known for top in tops
-        ):
-            return None if words_on_numbers and len(self.first) > len(ids) else False
-        return words_on_numbers or None
-
-
-def column_number(column: Column, names: list[Any], where: str) -> int:
-    """The place of a column that is named, or numbered from 0."""
-    if isinstance(column, str) and (found := find_column(column, names)) is not None:
-        return names.index(found)
-    if not is_numbered(column):
-        raise InputError(f"{where} has no column {column!r}. {alternatives(column, names)}")
-    if int(column) >= len(names):
-        raise InputError(f"{where} has no column {column}: its {len(names)} are numbered from 0.")
-    return int(column)
-
-
-def is_numbered(column: Column) -> bool:
-    return str(column).isdecimal()
-
-
-@dataclass(frozen=True)
 class Text:
     """Delimited text that can be read more than once. `lines` are its first few."""
 
     name: str
-    stream: Callable[[], pa.NativeFile]
+    stream: Stream
     lines: list[str]
     separators: str
 
     @classmethod
-    def of(
-        cls, name: str, stream: Callable[[], pa.NativeFile], separators: str = _SEPARATORS
-    ) -> Text:
+    def of(cls, name: str, stream: Stream, separators: str = SEPARATORS) -> Text:
         with parsing(name, "a table"), io.TextIOWrapper(stream(), encoding="utf-8-sig") as text:
             lines = _first_lines(text, name)
             is_whole = not text.read(1)
@@ -128,7 +73,7 @@ class Text:
 
     def header(self, is_header: HeaderTest) -> Start | None:
         """The first row that `is_header` accepts. Any above it are a title."""
-        rows = [(k, line) for k, line in enumerate(self.lines) if _holds_cells(line)]
+        rows = [(k, line) for k, line in enumerate(self.lines) if holds_cells(line)]
         above = {k + 1: line for k, line in rows}
         # Spaces come last: a title in words must not pass for a header.
         for separators in filter(
@@ -151,10 +96,10 @@ class Text:
 
     def first_row(self) -> Start:
         for k, line in enumerate(self.lines):
-            if _holds_cells(line):
+            if holds_cells(line):
                 separator = next((s for s in self.separators if len(self.split(line, s)) > 1), None)
                 if separator is None and len(self.lines) > k + 1:  # An isolate's adjacency list.
-                    later = [line for line in self.lines[k:] if _holds_cells(line)]
+                    later = [line for line in self.lines[k:] if holds_cells(line)]
                     separator = next((s for s in self.separators if s in "".join(later)), None)
                 if separator == "\t" and "".join(line.split()).isdigit():
                     separator = " "  # Bare lists of numbers mix tabs and spaces.
@@ -172,84 +117,34 @@ class Text:
         with parsing(self.name, "a table"), self.stream() as stream:
             whole = io.BytesIO(read_at_most(stream, self.name, MOST_DOCUMENT_BYTES))
             lines = list(islice(io.TextIOWrapper(whole, "utf-8-sig"), start.line - 1, None))
-        return [self.split(line, start.separator) for line in lines if _holds_cells(line.strip())]
+        return [self.split(line, start.separator) for line in lines if holds_cells(line.strip())]
 
     def cells(self, start: Start, advice: str = "") -> Cells:
         """From `start` on, rows of one length. `advice` is for a file whose rows are not."""
         first, top = start.cells, self.lines[start.line - 1]
         # R quotes its header and all text, leaves NA bare, and gives its row names no header.
         from_r = top.startswith('"') and len(self.separators) > 1
-        below = next(filter(_holds_cells, self.lines[start.line :]), "")
+        below = next(filter(holds_cells, self.lines[start.line :]), "")
         if from_r and start.is_header and len(self.split(below, start.separator)) == len(first) + 1:
             first = ["", *first]
         spaced = start.separator == " "
         delimiter = "\t" if spaced and "\t" in top else start.separator
-        columns, ragged = self._parse(start.line, delimiter, len(first), from_r)
+        columns, ragged = columns_of(
+            self.stream, self.name, start.line, delimiter, len(first), from_r
+        )
         if ragged and spaced:
-            columns, ragged = self._parse_aligned(start.line, len(first))
+            columns, ragged = aligned_columns_of(self.stream, self.name, start.line, len(first))
         if ragged:
             raise InputError(
                 f"{self.name}: the row {ragged[:80]!r} does not have {len(first)} cell(s), as the "
                 f"first row, {top[:80]!r}, does. Give every row the same cells, quote any that "
                 f"contain the separator, and remove notes.{advice}"
             )
-        if title := [line for line in self.lines[: start.line - 1] if _holds_cells(line)]:
+        if title := [line for line in self.lines[: start.line - 1] if holds_cells(line)]:
             log.warning("%s: passed over %s above the header.", self.name, some(title, 2))
         # Files joined end to end repeat their header.
         skipped = [[""] * len(first), *[first] * start.is_header]
-        return Cells(first, _without_rows(columns, skipped, spaced), start.separator)
-
-    def _parse(
-        self, skip: int, delimiter: str, width: int, from_r: bool = False, quote: Any = '"'
-    ) -> tuple[list[pa.ChunkedArray], str]:
-        """The columns, or else a row with too few or too many cells."""
-        ragged = []
-
-        def on_ragged(row: Any) -> str:
-            if _holds_cells(row.text):
-                ragged.append(row.text)
-                return "error"
-            return "skip"
-
-        names = [str(k) for k in range(width)]
-        with parsing(self.name, "a table"):
-            try:
-                batches = pyarrow.csv.open_csv(
-                    self.stream(),
-                    pyarrow.csv.ReadOptions(
-                        skip_rows=skip, column_names=names, block_size=max(2**21, 2**10 * width)
-                    ),
-                    pyarrow.csv.ParseOptions(
-                        delimiter=delimiter,
-                        quote_char=quote,
-                        newlines_in_values=True,
-                        invalid_row_handler=on_ragged,
-                    ),
-                    pyarrow.csv.ConvertOptions(
-                        column_types=dict.fromkeys(names, pa.string()),
-                        null_values=["NA"] if from_r else [],
-                        strings_can_be_null=from_r,
-                        quoted_strings_can_be_null=False,
-                    ),
-                )
-                pieces = in_threads(_trimmed_columns, _counted(batches, self.name))
-            except pa.ArrowInvalid:
-                if not ragged:
-                    raise
-                return [], ragged[0]
-        return [pa.chunked_array([p[k] for p in pieces], pa.string()) for k in range(width)], ""
-
-    def _parse_aligned(self, skip: int, width: int) -> tuple[list[pa.ChunkedArray], str]:
-        """pyarrow cannot split at runs of spaces, so it reads such a file a line to a cell."""
-        columns, ragged = self._parse(skip, "\x1f", 1, quote=False)
-        if ragged:
-            return [], ragged
-        lines = columns[0]
-        lines = lines.filter(pc.invert(pc.match_substring_regex(lines, f"^({_COMMENT}|$)")))
-        rows = pc.utf8_split_whitespace(lines)
-        for line in lines.filter(pc.not_equal(pc.list_value_length(rows), width))[:1]:
-            return [], line.as_py()
-        return [pc.utf8_trim(pc.list_element(rows, k), '"') for k in range(width)], ""
+        return Cells(first, without_rows(columns, skipped, spaced), start.separator)
 
 
 def _first_lines(text: io.TextIOWrapper, where: str) -> list[str]:
@@ -259,76 +154,11 @@ def _first_lines(text: io.TextIOWrapper, where: str) -> list[str]:
         if len(line) == _LONGEST_LINE:
             raise InputError(f"{where} is not a table: line {len(lines) + 1} is over 16 MB long.")
         lines.append(line.rstrip("\n"))
-        if (rows := rows + _holds_cells(lines[-1])) == _ROWS_TO_INSPECT:
+        if (rows := rows + holds_cells(lines[-1])) == _ROWS_TO_INSPECT:
             break
     # A comment that lacks its space is one all the same above another, or above numbers.
     top = list(takewhile(lambda line: line.startswith(("#", "%")), lines))
-    last = max((k for k, line in enumerate(top) if not _holds_cells(line)), default=0)
+    last = max((k for k, line in enumerate(top) if not holds_cells(line)), default=0)
     if re.fullmatch(r"[-\d.,;|\s]+", "".join(lines[len(top) :])):
         last = len(top)
     return ["# " + line.lstrip("#% ") for line in lines[:last]] + lines[last:]
-
-
-def _holds_cells(line: str) -> bool:
-    return bool(line.strip(_SEPARATORS + '"')) and not re.match(_COMMENT, line)
-
-
-def _counted(batches: Any, where: str) -> Iterator[pa.RecordBatch]:
-    """A compressed file's size does not show how much it holds."""
-    rows = size = 0
-    for batch in batches:
-        rows, size = rows + len(batch), size + batch.nbytes - 3 * len(batch) * batch.num_columns
-        require_size(f"The start of {where}", edges=rows)
-        require_bytes(where, size, MOST_TABLE_BYTES)
-        yield batch
-
-
-def _bytes_within(cells: pa.Array, least: str, most: str) -> bool:
-    characters, _ = text_bytes(cells)
-    return not len(characters) or ord(least) <= characters.min() <= characters.max() <= ord(most)
-
-
-def _trimmed_columns(batch: pa.RecordBatch) -> list[pa.Array]:
-    return [_trimmed(cells) for cells in batch.columns]
-
-
-def _trimmed(cells: pa.Array) -> pa.Array:
-    if _bytes_within(cells, "#", "~"):
-        return cells
-    if not _bytes_within(
-        cells, "\0", "~"
-    ):  # Files joined end to end have a byte-order mark inside.
-        cells = pc.utf8_trim(cells, "\ufeff\u200b")
-    cells = pc.utf8_trim_whitespace(cells)
-    # pyarrow sees no quotation mark in one that follows a space, as in: "a", "b".
-    if pc.any(pc.starts_with(cells, '"')).as_py():
-        cells = pc.replace_substring_regex(cells, '^"([^"]*)"$', r"\1")
-    return cells
-
-
-def _without_rows(
-    columns: list[pa.ChunkedArray], rows: list[list[str]], spaced: bool
-) -> list[pa.ChunkedArray]:
-    """Without comments, and without any row that equals one of `rows` but for its case."""
-    comment = "^[#%]+$" if spaced else "^# "
-    leads = pa.array(
-        [case(row[0]) for row in rows for case in (str, str.lower, str.upper, str.title)]
-    )
-
-    def kept(piece: pa.RecordBatch) -> pa.RecordBatch:
-        lead = piece.column(0)
-        marks = []
-        if pc.any(pc.is_in(lead, leads)).as_py():
-            cells = [pc.utf8_lower(column) for column in piece.columns]
-            marks = [
-                reduce(pc.and_, map(pc.equal, cells, map(str.lower, row), strict=False))
-                for row in rows
-            ]
-        if not _bytes_within(lead, "&", "~"):
-            marks.append(pc.match_substring_regex(lead, comment))
-        if not marks:
-            return piece
-        return piece.filter(pc.invert(pc.fill_null(reduce(pc.or_kleene, marks), False)))
-
-    table = pa.table(columns, names=[str(k) for k in range(len(columns))])
-    return pa.Table.from_batches(in_threads(kept, table.to_batches()), table.schema).columns

@@ -10,8 +10,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxnet.errors import InputError, some
+from jaxnet.io.cells import Cells, column_number, is_numbered
 from jaxnet.io.contents import Contents, Request
-from jaxnet.io.delimited import Cells, Start, Text, column_number, is_numbered
+from jaxnet.io.delimited import Start, Text
 from jaxnet.io.id_columns import encode_ids, require_no_total
 from jaxnet.io.values import as_attributes
 from jaxnet.limits import require_size

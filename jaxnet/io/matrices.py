@@ -12,8 +12,9 @@ lazy import scipy.io
 lazy import scipy.sparse
 
 from jaxnet.errors import InputError, alternatives, some
+from jaxnet.io.cells import Cells
 from jaxnet.io.contents import Contents, Request
-from jaxnet.io.delimited import Cells, Text
+from jaxnet.io.delimited import Text
 from jaxnet.io.files import FilePath, content, parsing
 from jaxnet.io.id_columns import as_ids, is_total
 from jaxnet.io.values import MISSING, as_attributes, is_number

@@ -8,8 +8,9 @@ import pyarrow as pa
 
 from jaxnet.errors import InputError, some
 from jaxnet.io import parquet, sheets
+from jaxnet.io.cells import Column, column_number, is_numbered
 from jaxnet.io.contents import Contents
-from jaxnet.io.delimited import Column, Text, column_number, is_numbered
+from jaxnet.io.delimited import Text
 from jaxnet.io.files import FilePath, endings
 from jaxnet.io.id_columns import as_ids, is_total, require_no_total
 from jaxnet.io.values import as_attributes

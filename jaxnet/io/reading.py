@@ -19,8 +19,9 @@ from jaxnet.io import (
     parquet,
     sheets,
 )
+from jaxnet.io.cells import Column
 from jaxnet.io.contents import Contents, Request
-from jaxnet.io.delimited import Column, Text
+from jaxnet.io.delimited import Text
 from jaxnet.io.files import FilePath, endings, nodes_beside
 from jaxnet.network.grouped import GroupedNetwork
 from jaxnet.network.ids import node_table
