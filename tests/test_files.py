@@ -1,5 +1,7 @@
 import gzip
 import re
+import sys
+import threading
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,7 @@ from tests.data import ROOT, needs_data, real_network
 from tests.models import MODELS, two_towns
 
 EDGES = "source,target\na,b\nb,é\n"
+RING = "".join(f"{k},{k + 1}\n" for k in range(60))
 QUICK_GZIP = {"method": "gzip", "compresslevel": 1}
 NODES = "id,lat,country\na,1.5,NA\nb,-2.25,US\né,3,US\nd,4,\n"
 
@@ -116,6 +119,70 @@ def test_a_file_of_many_blocks_gives_the_ties_that_pandas_finds(tmp_path, ending
         assert np.array_equal(net.edges.sort_values(["source", "target"]), expected)
 
 
+@pytest.mark.parametrize("ending", [".csv.gz", ".parquet"])
+@pytest.mark.parametrize("name", [int, "u{}".format])
+def test_no_python_object_is_made_for_a_row(tmp_path, ending, name):
+    path, n, rng = tmp_path / f"a{ending}", 100_000, np.random.default_rng(0)
+    ids = pd.Index(list(map(name, range(n))), name="id")
+    rows = pd.DataFrame({"from": ids, "to": rng.permutation(ids), "type": "Directed"})
+    rows["weight"] = rng.random(n).round(7)
+    if ending == ".parquet":
+        rows.to_parquet(path)
+    else:
+        rows.to_csv(path, index=False, compression=QUICK_GZIP)
+    blocks = []  # Of Python's own allocator, at each call and return in any thread.
+    for nodes in (None, pd.DataFrame(index=ids)):
+        jn.read(path, nodes)  # Imports what it needs.
+        blocks.clear()
+        threading.setprofile_all_threads(lambda *_: blocks.append(sys.getallocatedblocks()))
+        try:
+            net = jn.read(path, nodes)
+        finally:
+            threading.setprofile_all_threads(None)
+        assert net.n_edges == (rows["from"] != rows.to).sum()
+        assert len(blocks) < n / 2
+        assert (np.array(blocks) - blocks[0] - np.arange(len(blocks))).max() < n / 10
+
+
+@pytest.mark.parametrize(
+    ("edges", "remark"),
+    [
+        ("from,to\nann,bob\nbob,NA\ncy,NA\n", "read 'NA' as nodes"),
+        ("from,to\n" + RING + "7,refused\n" + RING, "read 'refused' as nodes"),
+        ("from,to\na,b\n# 1,b\n", "passed over '# 1' as comments"),
+        ("0,1\nann,bob\nbob,cy\n", "the header that pandas writes"),
+    ],
+    ids=range(4),
+)
+def test_a_doubtful_row_is_named(read, caplog, edges, remark):
+    read(edges)
+    assert remark in caplog.text
+
+
+def test_na_is_namibia_among_codes(read, caplog):
+    for header in ("from,to", '"from","to"'):
+        assert read(f"{header}\nNA,US\nUS,DE\n").nodes.index.tolist() == ["DE", "NA", "US"]
+    assert read("DE,NA,US\nUS,DE\n", layout="adjacency_list", directed=True).n_nodes == 3
+    assert "'NA'" not in caplog.text
+    assert read(EDGES, "id,land\na,NA\nb,US\né,DE\nd,Kosovo\n").nodes.land["a"] == "NA"
+
+
+def test_na_pads_an_adjacency_list_of_names(read):
+    net = read('"ego","f1","f2"\n"ann","bob","cy"\n"bob","cy",NA\n', layout="adjacency_list")
+    assert (net.nodes.index.tolist(), net.n_edges) == (["ann", "bob", "cy"], 3)
+
+
+@pytest.mark.parametrize(("group", "mark"), [",.", ".,", "\u00a0,", "\u2019."])
+def test_thousands_are_read_where_one_number_settles_them(read, group, mark):
+    net = read(EDGES, f"id;x\na;25{group}000\nb;-1{group}250{mark}5\né;7\n")
+    assert net.nodes.x.tolist() == [25_000, -1_250.5, 7]
+
+
+def test_a_cell_may_have_several_lines(read):
+    net = read(EDGES, 'id,address\na,"1 High St\nBath"\nb,"2 Low St\nWells, UK"\né,\n')
+    assert net.nodes.address["b"] == "2 Low St\nWells, UK"
+
+
 def test_what_is_assumed_is_said(read, caplog):
     net = read("user,friend\n1,2\n", "Wave 1\n\nid;x\n1;1,500\n2;2\n")
     assert net.nodes.x.tolist() == [1.5, 2]
@@ -192,6 +259,11 @@ def test_a_possible_thousands_separator_is_not_guessed(read, nodes):
         (EDGES.encode("latin-1"), None, "not UTF-8"),
         (EDGES.encode("utf-16"), None, "not UTF-8"),
         ('source,target\na,"b\nb,c\n', None, "Close its quotation mark"),
+        ('from,to,note\na,b,"x\nb,c,y\nc,d,"z\nd,e,w\n', None, "seems to hold the rows below"),
+        (EDGES, 'id,name\na,A\nb,B\né,"E\nd,D\n', "nodes.csv.*seems to hold the rows below"),
+        (EDGES + "From,To\nb,d\n", None, "'From', 'To' looks like a second header"),
+        (EDGES + RING + "a,b\0\n", None, "has a NUL character"),
+        ("from;to;weight\na;b;1,5\nb;c;ca. 2\n", None, "Row 2 .* the weight 'ca. 2'"),
         ("source,target\n1,2.0\n2,3.0\n", None, "the id '2' also appears"),
         ("source,target\n1,NA\n2,1\n", None, "missing value"),
         (EDGES + "Total,\n", None, "'Total' at its end looks like a total"),
@@ -227,7 +299,7 @@ def test_missing_and_cut_off_files(tmp_path):
 
 @pytest.mark.parametrize("name", ["net.csv", "net.tsv.gz"])
 def test_writing_keeps_isolates_direction_and_labels(tmp_path, name):
-    table = pd.DataFrame({"id": ["=1+1", "'=b", "c,d", "e", "f"], "x": [-1.5, 2, 3, 4, 1 / 3]})
+    table = pd.DataFrame({"id": ["=1+1", "'=b", "c,d", "# e", "f"], "x": [-1.5, 2, 3, 4, 1 / 3]})
     edges = pd.DataFrame({"source": ["=1+1", "'=b"], "target": ["'=b", "c,d"], "weight": [2, 0.5]})
     net = jn.Network.from_edges(edges, table, directed=True)
     jn.write(net, tmp_path / name)

@@ -151,12 +151,30 @@ def test_matrices_without_labels_are_numbered_from_1(tmp_path, directed, form):
         ("a.csv", ",a,b,c\na,-,1,0\nb,1,-,0\nc,0,0,-\n", {("a", "b"), ("b", "a")}),
         ("a.net", "*Vertices 3\n*Arcslist\n1 2 3\n*Edges\n", {(1, 2), (1, 3)}),
         ("a.net", '*vertices 2\n1 "x"\n2 "x"\n*matrix\n0 1\n0 0\n', {(1, 2)}),
-        ("a.csv", "Source,Target,Type,Id\n1,2,Directed,0\n", {(1, 2)}),
+        ("a.csv", "Source,Target,Type,Id\n1,2,Directed,0\n2,3,,1\n", {(1, 2), (2, 3)}),
     ],
 )
 def test_small_files(tmp_path, name, text, expected):
     (tmp_path / name).write_text(text)
     assert set(ties(jn.read(tmp_path / name))) == expected
+
+
+FROM_R = '"","V1","V2","V3"\n"1",0,1,0\n"2",0,0,1\n"3",1,0,0\n'
+MIXED = '<graphml><graph><edge source="a" target="b" directed="true"/></graph></graphml>'
+
+
+def test_a_matrix_with_the_names_that_r_gives(tmp_path):
+    (tmp_path / "a.csv").write_text(FROM_R)
+    assert set(ties(jn.read(tmp_path / "a.csv", layout="matrix"))) == {(1, 2), (2, 3), (3, 1)}
+
+
+def test_long_ids_in_parquet_keep_their_digits(tmp_path):
+    ids = 2**62 + np.arange(4)
+    pd.DataFrame({"from": ids[:2].astype("uint64"), "to": ids[2:]}).to_parquet(tmp_path / "a.pq")
+    assert jn.read(tmp_path / "a.pq").nodes.index.tolist() == ids.tolist()
+    pd.DataFrame({"from": ids[:2].astype(float), "to": ids[2:]}).to_parquet(tmp_path / "a.pq")
+    with pytest.raises(jn.InputError, match="too large to have kept its last digits"):
+        jn.read(tmp_path / "a.pq")
 
 
 HALF = pd.DataFrame(np.tri(6, k=-1, dtype=int), list("abcdef"), list("abcdef")).to_csv()
@@ -171,6 +189,10 @@ HALF = pd.DataFrame(np.tri(6, k=-1, dtype=int), list("abcdef"), list("abcdef")).
         ("a.csv", ",a,b,c\na,0,NA,0\nb,1,0,0\nc,0,0,0\n", r"\('a', 'b'\)"),
         ("a.csv", ",a,b,Total\na,0,1,1\nb,1,0,1\nTotal,1,1,2\n", "is a total"),
         ("a.csv", "source,target,type\na,b,directed\nb,c,undirected\n", "both directed and"),
+        ("a.csv", "source,target,type\na,b,Directed\nb,c,Mutual\n", "both directed and"),
+        ("a.csv", ",a,b,c\nA,0,1,0\nb,1,0,0\nc,0,0,0\n", "only one side has 'A', 'a'"),
+        ("a.csv", FROM_R, "layout='matrix' or layout='edge_list'"),
+        ("a.graphml", MIXED, "another direction than the graph"),
         ("a.net", "*Vertices 3\n*Arcs\n1 2\n*Edges\n2 3\n", "both directed and"),
         ("a.net", "*Vertices 3\n*Arcs\n0 2\n", "line 3.*numbered from 1"),
         ("a.net", "*Vertices 3 1\n*Edges\n1 2\n", "two modes"),
@@ -184,7 +206,7 @@ def test_what_a_file_leaves_open_is_asked(tmp_path, name, text, message):
         jn.read(tmp_path / name)
 
 
-MARKUP = ["=1+1", "'=b", "-x", "@a", "$x$", "[bold]", "<b>", "a&amp;b", "a,b", "x;y", "#tag"]
+MARKUP = ["=1+1", "'=b", "-x", "@a", "$x$", "[bold]", "<b>", "a&amp;b", "a,b", "x;y", "#tag", "# 1"]
 ODD = ["NA", "007", "7", "é", "李 明", "1e5", "TRUE", "O'Neil", "source"]
 LABELS = st.sampled_from(MARKUP + ODD) | st.integers(0, 2**60).map("u{}".format)
 

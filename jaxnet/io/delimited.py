@@ -20,6 +20,7 @@ from jaxnet.io.splitting import (
     aligned_columns_of,
     columns_of,
     holds_cells,
+    require_sound,
     without_rows,
 )
 from jaxnet.limits import MOST_DOCUMENT_BYTES, MOST_TABLE_BYTES
@@ -28,6 +29,7 @@ from jaxnet.progress import log
 _ROWS_TO_INSPECT = 50
 _LINES_TO_INSPECT = 10_000
 _LONGEST_LINE = 2**24
+_BARE_IN_R = {"NA", "NaN", "Inf", "TRUE", "FALSE"}
 
 # Of a row, and the row below it.
 HeaderTest = Callable[[list[str], list[str]], bool]
@@ -57,11 +59,12 @@ class Text:
         with parsing(name, "a table"), io.TextIOWrapper(stream(), encoding="utf-8-sig") as text:
             lines = _first_lines(text, name)
             is_whole = not text.read(1)
-            if "\0" in "".join(lines[:1]):
-                raise UnicodeError
         for number, line in enumerate(lines, 1):
             if "\0" in line:
-                raise InputError(f"{name}, line {number}, has a NUL character. Remove it.")
+                raise InputError(
+                    f"{name}, line {number}, has a NUL character. Remove it, or save the file as "
+                    "'CSV UTF-8'."
+                )
         if is_whole:
             # pyarrow wants a line end after a lone header, and an unclosed quote then shows.
             stream = partial(pa.BufferReader, "\n".join([*lines, "\n"]).encode())
@@ -123,14 +126,17 @@ class Text:
         """From `start` on, rows of one length. `advice` is for a file whose rows are not."""
         first, top = start.cells, self.lines[start.line - 1]
         # R quotes its header and all text, leaves NA bare, and gives its row names no header.
-        from_r = top.startswith('"') and len(self.separators) > 1
+        is_sheet = len(self.separators) == 1
+        from_r = top.startswith('"') and not is_sheet
         below = next(filter(holds_cells, self.lines[start.line :]), "")
         if from_r and start.is_header and len(self.split(below, start.separator)) == len(first) + 1:
             first = ["", *first]
+        bare = re.sub('"[^"]*"', "", "\n".join(filter(holds_cells, self.lines[start.line :])))
+        bare_na = from_r and set(re.findall(r"\b[^\W\d]+", bare)) <= _BARE_IN_R
         spaced = start.separator == " "
         delimiter = "\t" if spaced and "\t" in top else start.separator
         columns, ragged = columns_of(
-            self.stream, self.name, start.line, delimiter, len(first), from_r
+            self.stream, self.name, start.line, delimiter, len(first), bare_na
         )
         if ragged and spaced:
             columns, ragged = aligned_columns_of(self.stream, self.name, start.line, len(first))
@@ -140,11 +146,13 @@ class Text:
                 f"first row, {top[:80]!r}, does. Give every row the same cells, quote any that "
                 f"contain the separator, and remove notes.{advice}"
             )
+        if not is_sheet:
+            require_sound(columns, delimiter, self.name)
         if title := [line for line in self.lines[: start.line - 1] if holds_cells(line)]:
             log.warning("%s: passed over %s above the header.", self.name, some(title, 2))
         # Files joined end to end repeat their header.
         skipped = [[""] * len(first), *[first] * start.is_header]
-        return Cells(first, without_rows(columns, skipped, spaced), start.separator)
+        return Cells(first, without_rows(columns, skipped, spaced, self.name), start.separator)
 
 
 def _first_lines(text: io.TextIOWrapper, where: str) -> list[str]:

@@ -13,7 +13,7 @@ from jaxnet.errors import InputError, some
 from jaxnet.io.cells import Cells, column_number, is_numbered
 from jaxnet.io.contents import Contents, Request
 from jaxnet.io.delimited import Start, Text
-from jaxnet.io.id_columns import encode_ids, require_no_total
+from jaxnet.io.id_columns import encode_ids, holds_text, require_no_total
 from jaxnet.io.values import as_attributes
 from jaxnet.limits import require_size
 from jaxnet.network.convert import as_weights
@@ -23,6 +23,8 @@ from jaxnet.progress import log
 _OTHER_LAYOUTS = (
     " If it is not an edge list, pass layout='matrix' or layout='adjacency_list' (--layout)."
 )
+# What Gephi writes in the column `type`.
+_IS_ARC = {"directed": True, "undirected": False, "mutual": False}
 
 
 def is_edge_header(request: Request, row: list[str], below: list[str]) -> bool:
@@ -38,6 +40,7 @@ def read_text(text: Text, request: Request, node_ids: pd.Index | None) -> Conten
     start = text.header(lambda row, below: is_edge_header(request, row, below)) or text.first_row()
     if start.is_header:
         cells = text.cells(start)
+        _require_not_a_matrix(cells, request, text.name)
     else:
         cells = text.cells(start, _OTHER_LAYOUTS)
         if not _has_header(cells, request, node_ids, text.name):
@@ -55,7 +58,25 @@ def read_text(text: Text, request: Request, node_ids: pd.Index | None) -> Conten
     ids, index = encode_ids([cells.columns[k] for k in ends], node_ids, text.name)
     if start.is_header and request.header is None:
         _require_not_a_tie(text, start, ends, ids)
+    like_pandas = request.header is None and start.cells == ["0", "1"] and start.separator == ","
+    if like_pandas and len(index) > 1 and not np.isin(index[1:], index[0]).any():
+        log.warning(
+            "%s: read the first row, '0,1', as a tie. If it is the header that pandas writes, "
+            "pass header=True (--header).",
+            text.name,
+        )
     return assembled(ids, index, columns, request, text.name)
+
+
+def _require_not_a_matrix(cells: Cells, request: Request, where: str) -> None:
+    """R calls the columns of any matrix V1, V2 and so on."""
+    names, rows = list(filter(None, cells.first)), len(cells.columns[0])
+    is_square = len(names) == rows > 2 and names == [f"V{k + 1}" for k in range(rows)]
+    if is_square and request.source is None and request.layout is None:
+        raise InputError(
+            f"{where} has {rows:,} rows under the columns V1 to V{rows}, so it may be a matrix. "
+            "Say which, with layout='matrix' or layout='edge_list' (--layout)."
+        )
 
 
 def _require_not_a_tie(text: Text, start: Start, ends: list[int], ids: pd.Index) -> None:
@@ -120,6 +141,10 @@ def used_columns(
     roles = {role: find_column(role, names) for role in ("weight", "type")}
     roles["weight"] = roles["weight"] if request.weight is None else request.weight
     others = {r: column_number(c, names, where) for r, c in roles.items() if c is not None}
+    if request.weight is not None and others["weight"] in ends:
+        raise InputError(
+            f"{where}: the weight {request.weight!r} is a column of ids. Give another."
+        )
     others = {role: k for role, k in others.items() if k not in ends}
     if unused := [
         name for k, name in enumerate(names) if name and k not in {*ends, *others.values()}
@@ -136,16 +161,21 @@ def assembled(
     require_size(where, len(ids), len(index))
     weights = as_weights(columns["weight"], where) if "weight" in columns else None
     nodes, directed = pd.DataFrame(index=ids), request.directed
-    kinds = {str(k).lower() for k in pc.unique(columns["type"])} if "type" in columns else set()
-    if kinds == {"directed", "undirected"}:
-        if directed is None:
-            raise InputError(mixed_directions(where))
-        is_arc = pc.equal(pc.utf8_lower(pc.cast(columns["type"], pa.string())), "directed")
-        return Contents.stating(nodes, index, weights, is_arc.to_numpy(), directed)
-    if kinds in ({"directed"}, {"undirected"}):
-        directed = kinds == {"directed"} if directed is None else directed
-    elif kinds:
+    if "type" not in columns:
+        return Contents(nodes, index, weights, directed)
+    types = columns["type"]
+    written = pc.unique(types)[:20].to_pylist() if holds_text(types) else ["other"]
+    is_arc = {word: _IS_ARC.get(word.lower()) for word in written if word}
+    stated = set(is_arc.values())
+    if None in stated:
         log.warning("%s: every row is read as a tie, whatever its type.", where)
+    elif stated == {True, False} and directed is None:
+        raise InputError(mixed_directions(where))
+    elif stated == {True, False}:
+        both_ways = pc.is_in(types, pa.array([word for word, arc in is_arc.items() if not arc]))
+        return Contents.stating(nodes, index, weights, ~both_ways.to_numpy(), bool(directed))
+    elif stated and directed is None:
+        directed = stated.pop()
     return Contents(nodes, index, weights, directed)
 
 

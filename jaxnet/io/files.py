@@ -20,6 +20,11 @@ CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 _COMPRESSED = (*CODECS, ".xz", ".zip")
 
 
+def located(path: FilePath) -> Path:
+    """`Path.expanduser` would raise on a name such as `~draft.csv`."""
+    return Path(os.path.expanduser(path))
+
+
 def endings(path: FilePath) -> tuple[str, str]:
     """The ending that names the format, and any that names a compression, in lower case."""
     name = Path(Path(path).name.lower())
@@ -30,7 +35,7 @@ def endings(path: FilePath) -> tuple[str, str]:
 
 def nodes_beside(path: FilePath) -> Path | None:
     """`name.nodes.csv` for `name.csv`."""
-    location, size = Path(path).expanduser(), len("".join(endings(path)))
+    location, size = located(path), len("".join(endings(path)))
     if not size:
         return None
     return location.with_name(f"{location.name[:-size]}.nodes{location.name[-size:]}")
@@ -57,7 +62,7 @@ def parsing(path: FilePath, kind: str) -> Iterator[None]:
 
 def opened(path: FilePath, most_bytes: int) -> pa.NativeFile:
     """The file's bytes as a stream, decompressed by its ending."""
-    location, compression = Path(path).expanduser(), endings(path)[1]
+    location, compression = located(path), endings(path)[1]
     size = location.stat().st_size
     if not location.is_file():
         raise InputError(f"{path} is a folder or a pipe. Give the name of a saved file.")
@@ -93,7 +98,7 @@ def _only_member(path: Path) -> pa.NativeFile:
 @contextmanager
 def replacing(path: FilePath) -> Iterator[Path]:
     """A temporary path, with the same ending, that takes the place of `path` on success."""
-    target = Path(path).expanduser().resolve()
+    target = located(path).resolve()
     draft = target.parent / f".{uuid.uuid4().hex[:8]}.{target.name}"
     try:
         try:

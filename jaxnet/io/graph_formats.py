@@ -72,6 +72,13 @@ def read(ending: str, path: FilePath, request: Request) -> Contents:
             graph = parse(file)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+        except nx.NetworkXError as error:
+            if "edge found in" not in str(error):
+                raise
+            raise InputError(
+                f"{path}: some edges state another direction than the graph does. Make them "
+                "agree, or export an edge table, whose column 'type' may mix the two."
+            ) from None
     known = list({name: None for *_, values in graph.edges(data=True) for name in values})
     weight = find_column(str(request.weight or "weight"), known)
     if weight is None and request.weight is not None:

@@ -8,10 +8,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from jaxnet.errors import InputError
+from jaxnet.errors import InputError, some
 from jaxnet.io.values import (
+    CASES,
     MISSING,
     SPREADSHEET_ERRORS,
+    are_codes,
     are_integers,
     text_bytes,
     unescaped,
@@ -20,7 +22,16 @@ from jaxnet.io.values import (
 )
 from jaxnet.network import lookup
 from jaxnet.network.convert import require_ids
-from jaxnet.network.ids import as_index, composed, distinct, is_text, locate
+from jaxnet.network.ids import (
+    ENDPOINT_HEADERS,
+    as_index,
+    composed,
+    distinct,
+    endpoint_columns,
+    is_text,
+    locate,
+)
+from jaxnet.progress import log
 
 _TOTAL = (
     r"(?i)(grand |sub-?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt\w*|mean|average"
@@ -28,6 +39,7 @@ _TOTAL = (
 )
 # A total may have a note or a mean under it.
 _LAST_ROWS = 3
+_FEW_WORDS = 5
 
 
 def is_total(cell: object) -> bool:
@@ -65,6 +77,8 @@ def encode_ids(
     if is_text(ids):
         _require_single(ids, where)
         _require_no_stray_row(ids, index, where)
+        _require_no_second_header(ids, index, where)
+        _warn_of_odd_ids(ids, where)
         warn_of_lookalikes(ids, where)
     return in_order(ids, index, where)
 
@@ -120,6 +134,35 @@ def _require_no_stray_row(ids: pd.Index, index: np.ndarray, where: str) -> None:
             f"{where}: the {'last' if rows[0] else 'first'} row has {ids[is_word][0][:60]!r} "
             "where the others have numbers, and looks like a total or a note. Remove it, or move "
             "it among the other rows if it is a tie."
+        )
+
+
+def _require_no_second_header(ids: pd.Index, index: np.ndarray, where: str) -> None:
+    """Files joined end to end may each have had other names for their columns."""
+    names = [name for pair in ENDPOINT_HEADERS for name in pair if name.isalpha()]
+    found = np.flatnonzero(ids.isin([case(name) for name in names for case in CASES]))
+    if len(found) < 2:
+        return
+    rows = index[np.isin(index, found).any(axis=1)]
+    if len(rows) < len(index) and np.isin(rows, found).all() and endpoint_columns(ids[rows[0]]):
+        raise InputError(
+            f"{where}: the row {some(ids[rows[0]])} looks like a second header. Remove it, and "
+            "check that the rows below it have their columns in the same order."
+        )
+
+
+def _warn_of_odd_ids(ids: pd.Index, where: str) -> None:
+    """A word for 'no answer' would become a hub."""
+    is_odd = ids.isin([*MISSING, "None", "none", "?", "id"])
+    if ids[:100].str.isdecimal().sum() > 0.9 * min(len(ids), 100):
+        is_word = ~np.asarray(ids.str.isdecimal())
+        is_odd = is_word if is_word.sum() <= _FEW_WORDS else is_odd
+    odd = ids[is_odd]
+    if len(odd) and not (odd.tolist() == ["NA"] and are_codes(pa.array(ids))):
+        log.warning(
+            "%s: read %s as nodes. Remove the rows of any that stand for a missing value.",
+            where,
+            some(odd),
         )
 
 

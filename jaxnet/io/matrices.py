@@ -45,6 +45,17 @@ def is_matrix_header(row: list[str], below: list[str]) -> bool:
     )
 
 
+def is_matrix(text: Text) -> bool:
+    """Also of one with a mistake in its first rows, so that the error can name that."""
+    if text.header(is_matrix_header):
+        return True
+    start = text.first_row()
+    labels = {label.casefold() for label in start.cells[1:]}
+    rows = [text.split(line, start.separator) for line in text.lines[start.line :]]
+    heads = {row[0].casefold() for row in rows if row}
+    return not start.cells[0] and len(labels) > 2 and 2 * len(heads & labels) > len(heads)
+
+
 def read_text(text: Text, request: Request) -> Contents:
     start = text.header(is_matrix_header) if request.header is not False else None
     start = start or text.first_row()
@@ -63,6 +74,10 @@ def read_text(text: Text, request: Request) -> Contents:
     labels, columns = [cells.first[k] for k in filled], [cells.columns[k] for k in filled]
     if not start.is_header and len(labels) == len(columns[0]):  # Only the columns have labels.
         labels, columns = ["", *labels], [pa.chunked_array([labels]), *columns]
+    if len(labels) == len(columns[0]) + 1:  # R puts a letter before a number that names a column.
+        heads = columns[0].to_pylist()
+        if any(labels[1:] == [f"{letter}{head}" for head in heads] for letter in "VX"):
+            labels = ["", *heads]
     rows, tops = as_ids([columns[0], pa.chunked_array([labels[1:]], pa.string())], text.name)
     values = _numbers(Cells(labels[1:], columns[1:], cells.separator), text.name)
     return _labelled(values, rows, tops, request.directed, text.name)

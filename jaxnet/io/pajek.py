@@ -41,7 +41,9 @@ def read(path: FilePath, request: Request) -> Contents:
             if word == "*vertices" and n is None:
                 if len(cells) > 2:
                     raise ValueError("it has two modes, and only one-mode networks can be read")
-                require_size(str(path), nodes=(n := int(cells[1])))
+                if (n := int(cells[1])) < 0:
+                    raise ValueError("the number of vertices is negative")
+                require_size(str(path), nodes=n)
             elif word == "*network" and n is None:
                 continue
             elif n is None:

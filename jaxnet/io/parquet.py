@@ -41,7 +41,7 @@ def read(path: FilePath, request: Request, node_ids: pd.Index | None) -> Content
         names, rows = file.schema_arrow.names, file.metadata.num_rows
         unnamed = request.source is None and endpoint_columns(names) is None
         if request.layout == "matrix" or (
-            not request.layout and unnamed and len(names) == rows + 1 > 2
+            not request.layout and unnamed and len(names) == rows + 1 > 3
         ):
             require_dense(where, rows, "save an edge list")
             return matrices.from_frame(file.read().to_pandas(), request.directed, where)
@@ -59,7 +59,7 @@ def read(path: FilePath, request: Request, node_ids: pd.Index | None) -> Content
             index = index[len(source) :]
         else:
             ids, index = _encoded([source, target], node_ids, where)
-    columns = {role: table[names[k]] for role, k in others.items()}
+    columns = {role: _plainly_typed(table[names[k]]) for role, k in others.items()}
     if "weight" in columns:
         columns["weight"] = columns["weight"].to_pandas()
     return edge_list.assembled(ids, index, columns, request, where)

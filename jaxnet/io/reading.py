@@ -150,7 +150,7 @@ def _check(path: Any, nodes: Any, request: Request) -> None:
         advice = alternatives(request.layout, _LAYOUTS)
         raise InputError(f"Unknown layout {request.layout!r}. {advice}")
     for option in ("directed", "header"):
-        if (value := getattr(request, option)) not in (None, True, False):
+        if np.ndim(value := getattr(request, option)) or value not in (None, True, False):
             raise InputError(f"{option} is True, False or None, not {value!r}.")
     has_columns = path is not None and endings(path)[0] not in _READERS
     if request.source is not None and not (has_columns and request.layout in (None, "edge_list")):
@@ -194,7 +194,7 @@ def _read_table(
     if layout is None and request.source is None and not text.header(is_edge_header):
         if endings(path)[0] in adjacency_list.ENDINGS:
             layout = "adjacency_list"
-        elif request.header is not False and text.header(matrices.is_matrix_header):
+        elif request.header is not False and matrices.is_matrix(text):
             layout = "matrix"
     if layout == "matrix":
         return matrices.read_text(text, request)

@@ -9,10 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from jaxnet.errors import InputError, some
 from jaxnet.io.files import parsing
-from jaxnet.io.values import text_bytes
+from jaxnet.io.values import CASES, text_bytes
 from jaxnet.limits import MOST_TABLE_BYTES, require_bytes, require_size
 from jaxnet.network.parallel import in_threads
+from jaxnet.progress import log
 
 # Commas come late, since a file with another separator may have them inside its cells.
 SEPARATORS = "\t;|, "
@@ -31,7 +33,7 @@ def columns_of(
     skip: int,
     delimiter: str,
     width: int,
-    from_r: bool = False,
+    bare_na: bool = False,
     quote: Any = '"',
 ) -> tuple[list[pa.ChunkedArray], str]:
     """The columns, or else a row with too few or too many cells."""
@@ -59,8 +61,8 @@ def columns_of(
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()),
-                    null_values=["NA"] if from_r else [],
-                    strings_can_be_null=from_r,
+                    null_values=["NA"] if bare_na else [],
+                    strings_can_be_null=bare_na,
                     quoted_strings_can_be_null=False,
                 ),
             )
@@ -109,9 +111,8 @@ def _trimmed_columns(batch: pa.RecordBatch) -> list[pa.Array]:
 def _trimmed(cells: pa.Array) -> pa.Array:
     if _bytes_within(cells, "#", "~"):
         return cells
-    if not _bytes_within(
-        cells, "\0", "~"
-    ):  # Files joined end to end have a byte-order mark inside.
+    # Files joined end to end have a byte-order mark inside.
+    if not _bytes_within(cells, "\0", "~"):
         cells = pc.utf8_trim(cells, "\ufeff\u200b")
     cells = pc.utf8_trim_whitespace(cells)
     # pyarrow sees no quotation mark in one that follows a space, as in: "a", "b".
@@ -120,14 +121,31 @@ def _trimmed(cells: pa.Array) -> pa.Array:
     return cells
 
 
+def require_sound(columns: list[pa.ChunkedArray], delimiter: str, where: str) -> None:
+    """Refuse a NUL, and a stray quotation mark that has made one cell of the rows below it."""
+    for column in columns:
+        odd = [part for part in column.chunks if text_bytes(part)[0].min(initial=255) <= ord("\n")]
+        cells = pa.chunked_array(odd, pa.string())
+        for cell in cells.filter(pc.match_substring(cells, "\0"))[:1].to_pylist():
+            raise InputError(f"{where}: the cell {cell[:40]!r} has a NUL character. Remove it.")
+        cells = cells.filter(pc.match_substring(cells, "\n"))
+        swallowed = pc.multiply(pc.count_substring_regex(cells, r"\n\s*"), len(columns) - 1)
+        # Where some cells are prose in several lines, one may have that many commas by chance.
+        if pc.all(pc.equal(pc.count_substring(cells, delimiter), swallowed)).as_py():
+            raise InputError(
+                f"{where}: the cell {cells[0].as_py()[:60]!r} seems to hold the rows below it. "
+                "Close its quotation mark, or remove its line breaks if it is one value."
+            )
+
+
 def without_rows(
-    columns: list[pa.ChunkedArray], rows: list[list[str]], spaced: bool
+    columns: list[pa.ChunkedArray], rows: list[list[str]], spaced: bool, where: str
 ) -> list[pa.ChunkedArray]:
     """Without comments, and without any row that equals one of `rows` but for its case."""
     comment = "^[#%]+$" if spaced else "^# "
-    leads = pa.array(
-        [case(row[0]) for row in rows for case in (str, str.lower, str.upper, str.title)]
-    )
+    leads = pa.array([case(row[0]) for row in rows for case in CASES])
+
+    comments: list[str] = []
 
     def kept(piece: pa.RecordBatch) -> pa.RecordBatch:
         lead = piece.column(0)
@@ -135,14 +153,18 @@ def without_rows(
         if pc.any(pc.is_in(lead, leads)).as_py():
             cells = [pc.utf8_lower(column) for column in piece.columns]
             marks = [
-                reduce(pc.and_, map(pc.equal, cells, map(str.lower, row), strict=False))
+                reduce(pc.and_, map(pc.equal, cells, map(str.lower, row), strict=True))
                 for row in rows
             ]
         if not _bytes_within(lead, "&", "~"):
             marks.append(pc.match_substring_regex(lead, comment))
+            comments.extend(lead.filter(marks[-1]).to_pylist())
         if not marks:
             return piece
         return piece.filter(pc.invert(pc.fill_null(reduce(pc.or_kleene, marks), False)))
 
     table = pa.table(columns, names=[str(k) for k in range(len(columns))])
-    return pa.Table.from_batches(in_threads(kept, table.to_batches()), table.schema).columns
+    pieces = in_threads(kept, table.to_batches())
+    if comments:  # These have as many cells as the other rows, and so could be data.
+        log.warning("%s: passed over %s as comments.", where, some(comments, 2))
+    return pa.Table.from_batches(pieces, table.schema).columns

@@ -13,11 +13,15 @@ from jaxnet.progress import log
 
 MISSING = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", ".", "-"]
 SPREADSHEET_ERRORS = ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"]
+CASES = (str, str.lower, str.upper, str.title)
 _MOST_LABELS_TO_COMPARE = 100_000
 # A whole number with a leading zero, such as a postcode, is a label.
 _NUMBER = r"[-+]?((0|[1-9]\d*|\d+{0}\d*|{0}\d+)([eE][-+]?\d+)?)"
 _MAYBE_THOUSANDS = r"[-+]?[1-9]\d{{0,2}}({0}\d{{3}})?|0"
-_FORMULA_START = r"'*[-=+@\t\r]"
+# What a spreadsheet would run as a formula, and what would be read back as a comment.
+_NEEDS_APOSTROPHE = r"'*(?:[-=+@\t\r]|[#%]+(?: |$))"
+# Between thousands, with the decimal marks that go with it.
+_GROUPINGS = {",": ".", ".": ",", "\u00a0": ".,", "\u202f": ".,", "\u2019": "."}
 
 
 def is_number(cell: str | None) -> bool:
@@ -60,12 +64,12 @@ def without(values: pa.ChunkedArray, missing: list[str]) -> pa.ChunkedArray:
 
 def escaped(text: pd.Series) -> pd.Series:
     """Text that a spreadsheet would run as a formula, behind the apostrophe that stops it."""
-    return text.str.replace(f"^({_FORMULA_START})", r"'\1", regex=True)
+    return text.str.replace(f"^({_NEEDS_APOSTROPHE})", r"'\1", regex=True)
 
 
 def unescaped(values: pa.ChunkedArray) -> pd.Series:
     if pc.any(pc.starts_with(values, "'")).as_py():
-        values = pc.replace_substring_regex(values, f"^'({_FORMULA_START})", r"\1")
+        values = pc.replace_substring_regex(values, f"^'({_NEEDS_APOSTROPHE})", r"\1")
     return values.to_pandas()
 
 
@@ -94,6 +98,9 @@ def as_attributes(
         name: pc.replace_substring(without(column, ["", *MISSING, *SPREADSHEET_ERRORS]), "−", "-")
         for name, column in columns.items()
     }
+    cells = {
+        name: _ungrouped(values, f"{where}, column {name!r}") for name, values in cells.items()
+    }
     marks = {name: _decimal_mark(values) for name, values in cells.items()}
     # 1,234 and 1.234 mean different things by country: let the file's other numbers decide.
     doubtful = {
@@ -116,6 +123,28 @@ def as_attributes(
     }
 
 
+def _ungrouped(values: pa.ChunkedArray, where: str) -> pa.ChunkedArray:
+    """Without thousands separators, where one number shows that they are no decimal marks."""
+    for group, marks in _GROUPINGS.items():
+        thousands, fraction = rf"(?:[{group}]\d{{3}})", rf"[{marks}]\d+"
+        if not _any_contain(values, group):
+            continue
+        if not all_match(values, rf"[-+]?(0|[1-9]\d{{0,2}}{thousands}*)({fraction})?"):
+            continue
+        proof = f"{thousands}({thousands}|{fraction})" if group in ".," else thousands
+        if pc.any(pc.match_substring_regex(values, proof)).as_py():
+            log.warning("%s: read %r as the thousands separator.", where, group)
+            return pc.replace_substring(values, group, "")
+    return values
+
+
+def are_codes(labels: pa.ChunkedArray) -> bool:
+    """Among upper-case codes NA is Namibia or North America; elsewhere it is R's missing value."""
+    levels = pc.unique(without(labels, MISSING)).drop_null()
+    codes = pc.sum(pc.match_substring_regex(levels, "^[A-Z]{2,5}$"), min_count=0).as_py()
+    return 2 * codes > len(levels)
+
+
 def _decimal_mark(values: pa.ChunkedArray) -> str | None:
     """'.' or ',' for a column of numbers, '' if it needs neither, and None for any other."""
     for mark in ".,":
@@ -135,9 +164,8 @@ def _as_numbers(values: pa.ChunkedArray, whole: bool) -> pd.Series:
 def _as_labels(values: pa.ChunkedArray, where: str) -> pd.Series:
     values = without(values, ["", "\\N", *SPREADSHEET_ERRORS])
     labels = without(values, [word for word in MISSING if len(word) > 1])
-    # Among upper-case codes NA is Namibia or North America; elsewhere it is R's missing value.
     is_logical = all_match(labels, "(?i:true|false)")
-    if not is_logical and pc.index(values, "NA").as_py() >= 0 and all_match(labels, "[A-Z]{2,5}"):
+    if not is_logical and pc.index(values, "NA").as_py() >= 0 and are_codes(labels):
         log.warning("%s: kept 'NA' as a code, like the others there.", where)
         labels = pc.if_else(pc.equal(values, "NA"), values, labels)
     if words := pc.unique(values.filter(labels.is_null())).drop_null().to_pylist():

@@ -1,6 +1,7 @@
 """jn.write: a network in the format that the file's ending names."""
 
 import io
+import os
 from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
@@ -16,7 +17,7 @@ lazy from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
 from jaxnet.errors import InputError, some
 from jaxnet.io import pajek
-from jaxnet.io.files import CODECS, FilePath, endings, nodes_beside, reason, replacing
+from jaxnet.io.files import CODECS, FilePath, endings, located, nodes_beside, reason, replacing
 from jaxnet.io.matrices import DIRECTED_COMMENT
 from jaxnet.io.values import escaped
 from jaxnet.limits import MOST_SHEET_ROWS
@@ -38,7 +39,8 @@ def write(net: Data, path: FilePath, nodes: FilePath | None = None) -> None:
     By default the nodes of `name.csv` or `name.parquet` go to `name.nodes.csv` or
     `name.nodes.parquet`, where `read` looks for them. A workbook gives them a sheet.
     """
-    if not isinstance(net, Data):
+    names = (path,) if nodes is None else (path, nodes)
+    if not isinstance(net, Data) or not all(isinstance(name, str | os.PathLike) for name in names):
         raise InputError("jn.write takes a Network, and then a path.")
     counts = net.ties if isinstance(net, GroupedNetwork) else None
     ending = _ending(path, (*_TABLES, *_GRAPHS, *_BARE) if counts is None else _TABLES)
@@ -55,13 +57,14 @@ def write(net: Data, path: FilePath, nodes: FilePath | None = None) -> None:
         table.insert(0, "id", np.arange(1, net.n_nodes + 1))
     if ending in _TABLES:
         edges = net.edges if counts is None else counts
+        lost += ["the direction of no ties"] * (net.directed and edges.empty)
         edges = edges.assign(type="directed" if net.directed else "undirected")
         sheets = {"edges": edges} | ({"nodes": table} if nodes is None else {})
         files = [(path, _table_writer(sheets, path))]
     else:
         files = [(path, _graph_writer(net, path))]
     if nodes is not None:
-        if Path(nodes).expanduser().resolve() == Path(path).expanduser().resolve():
+        if located(nodes).resolve() == located(path).resolve():
             raise InputError(f"Cannot write both the ties and the nodes to {path}. Name two files.")
         files.append((nodes, _table_writer({"nodes": table}, nodes)))
     with ExitStack() as drafts:  # Neither file takes its place until both are whole.
@@ -131,7 +134,9 @@ def _workbook(sheets: dict[str, pd.DataFrame]) -> Any:
                 if ILLEGAL_CHARACTERS_RE.search(text):
                     raise ValueError(f"a workbook cannot hold the control character in {text!r}")
                 # jn.read takes one apostrophe off a formula, as it must for a text file.
-                text = escaped(pd.Series([text])).item() if text.startswith("'") else text
+                text = (
+                    escaped(pd.Series([text])).item() if text.startswith(("'", "#", "%")) else text
+                )
                 sheet.cell(row, column, text).data_type = "s"  # Never a formula.
     return book
 

@@ -57,6 +57,8 @@ def node_table(nodes: Any) -> pd.DataFrame:
         raise InputError(f"Row {row} of the node table has no id. Give it one or remove it.")
     require_size("The node table", nodes=len(table))
     ids = composed(table.index)
+    if ids.dtype == object and not all(map(pd.api.types.is_hashable, ids)):
+        raise InputError("The node table has a list for an id. Convert the ids to text.")
     if not (len(ids.array.unique()) == len(ids) if is_text(ids) else ids.is_unique):
         repeated = ids[ids.duplicated()].unique()
         raise InputError(f"The node table repeats the id {some(repeated)}. Keep one row a node.")
@@ -105,6 +107,14 @@ def encode(source: pd.Index, target: pd.Index) -> tuple[pd.Index, np.ndarray]:
         ends = [pa.chunked_array([end.to_numpy()]) for end in (source, target)]
         numbers = lookup.distinct_integers(ends)
         return as_index(numbers), lookup.integer_positions(numbers, ends)
+    for end in (source, target):
+        if end.dtype.kind == "f" and (abs(end) >= 2 ** (np.finfo(end.dtype.type).nmant + 1)).any():
+            raise InputError(
+                f"The id {abs(end).max()} is a float too large to have kept its last digits. Load "
+                "the ids as integers or as text."
+            )
+    if {source.dtype.kind, target.dtype.kind} == {"i", "u"}:  # pandas would make floats of them.
+        source, target = source.astype(object), target.astype(object)
     codes, ids = source.append(target).factorize()
     return as_index(ids), codes.reshape(2, -1).T
 

@@ -19,4 +19,7 @@ def as_numbers(values: pd.Series) -> tuple[np.ndarray, np.ndarray]:
         text = values.fillna("0")
         if text.str.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})?|0").all():
             unreadable = text.str.contains(".", regex=False).to_numpy(bool)
-    return numbers, np.flatnonzero(unreadable)
+    rows = np.flatnonzero(unreadable)
+    # A decimal comma stays text only because of some other value, which is the one to name.
+    has_comma = values.iloc[rows].astype(str).str.fullmatch(r"[-+]?\d+,\d+").to_numpy(bool)
+    return numbers, rows[np.argsort(has_comma, kind="stable")]

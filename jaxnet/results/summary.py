@@ -89,8 +89,8 @@ def _note_lines(note: str) -> list[str]:
 
 
 def _number(value: float) -> str:
-    if math.isinf(value):
-        return f"{value:+}"
+    if not math.isfinite(value):
+        return "-" if math.isnan(value) else f"{value:+}"
     return f"{value:.4f}" if 1e-3 <= abs(value) < 1e6 or value == 0 else f"{value:.2e}"
 
 
