@@ -1,4 +1,5 @@
 import gzip
+import itertools
 import re
 import sys
 import threading
@@ -120,7 +121,7 @@ def test_a_file_of_many_blocks_gives_the_ties_that_pandas_finds(tmp_path, ending
 
 
 @pytest.mark.parametrize("ending", [".csv.gz", ".parquet"])
-@pytest.mark.parametrize("name", [int, "u{}".format])
+@pytest.mark.parametrize("name", [int, lambda k: f"u{k}" if k else "é"])
 def test_no_python_object_is_made_for_a_row(tmp_path, ending, name):
     path, n, rng = tmp_path / f"a{ending}", 100_000, np.random.default_rng(0)
     ids = pd.Index(list(map(name, range(n))), name="id")
@@ -130,18 +131,24 @@ def test_no_python_object_is_made_for_a_row(tmp_path, ending, name):
         rows.to_parquet(path)
     else:
         rows.to_csv(path, index=False, compression=QUICK_GZIP)
-    blocks = []  # Of Python's own allocator, at each call and return in any thread.
+    events, blocks = itertools.count(), []
+
+    def watch(*_):
+        """At calls and returns in any thread, count the blocks of Python's own allocator."""
+        if next(events) % 16 == 0:
+            blocks.append(sys.getallocatedblocks())
+
     for nodes in (None, pd.DataFrame(index=ids)):
         jn.read(path, nodes)  # Imports what it needs.
         blocks.clear()
-        threading.setprofile_all_threads(lambda *_: blocks.append(sys.getallocatedblocks()))
+        threading.setprofile_all_threads(watch)
         try:
             net = jn.read(path, nodes)
         finally:
             threading.setprofile_all_threads(None)
         assert net.n_edges == (rows["from"] != rows.to).sum()
-        assert len(blocks) < n / 2
-        assert (np.array(blocks) - blocks[0] - np.arange(len(blocks))).max() < n / 10
+        assert 16 * len(blocks) < n / 2
+        assert max(blocks) - blocks[0] < n / 10
 
 
 @pytest.mark.parametrize(

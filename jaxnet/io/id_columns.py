@@ -28,6 +28,7 @@ from jaxnet.network.ids import (
     composed,
     distinct,
     endpoint_columns,
+    has_repeats,
     is_text,
     locate,
 )
@@ -168,7 +169,7 @@ def _warn_of_odd_ids(ids: pd.Index, where: str) -> None:
 
 def in_order(ids: pd.Index, index: np.ndarray, where: str) -> tuple[pd.Index, np.ndarray]:
     """With the ids sorted, so that the order of a file's rows changes nothing."""
-    if is_text(ids) and composed(ids) is ids:
+    if is_text(ids) and ((plain := composed(ids)) is ids or not has_repeats(plain)):
         order = ids.argsort()
         ordered = ids[order]
         if not (ordered[1:] == ordered[:-1]).any():

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxnet.errors import some
-from jaxnet.network.ids import composed
+from jaxnet.network.ids import composed, has_repeats
 from jaxnet.progress import log
 
 MISSING = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "\\N", ".", "-"]
@@ -76,9 +76,9 @@ def unescaped(values: pa.ChunkedArray) -> pd.Series:
 def warn_of_lookalikes(labels: pd.Index, where: str) -> None:
     if len(labels) > _MOST_LABELS_TO_COMPARE:
         return
-    labels = composed(labels.dropna()).unique()
-    keys = labels.str.normalize("NFKC").str.casefold().str.rstrip(".")
-    if keys.has_duplicates:
+    labels = pd.Index(composed(labels.dropna()).array.unique())
+    keys = composed(labels, "NFKC").str.lower().str.rstrip(".")
+    if has_repeats(keys):
         alike = some(labels[keys == keys[keys.duplicated()][0]])
         log.warning(
             "%s: %s look alike, but are kept apart. If they are one, edit them.", where, alike

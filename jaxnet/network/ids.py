@@ -59,7 +59,7 @@ def node_table(nodes: Any) -> pd.DataFrame:
     ids = composed(table.index)
     if ids.dtype == object and not all(map(pd.api.types.is_hashable, ids)):
         raise InputError("The node table has a list for an id. Convert the ids to text.")
-    if not (len(ids.array.unique()) == len(ids) if is_text(ids) else ids.is_unique):
+    if has_repeats(ids):
         repeated = ids[ids.duplicated()].unique()
         raise InputError(f"The node table repeats the id {some(repeated)}. Keep one row a node.")
     return table
@@ -84,11 +84,18 @@ def is_text(ids: pd.Index) -> bool:
     return isinstance(ids.dtype, pd.StringDtype)
 
 
-def composed(text: pd.Index) -> pd.Index:
+def composed(text: pd.Index, form: str = "NFC") -> pd.Index:
     """With each accented letter as one character. macOS may store the accent as a second."""
-    if not is_text(text) or text.str.isascii().all():
+    if not is_text(text) or (is_plain := np.asarray(text.fillna("").str.isascii())).all():
         return text
-    return text.str.normalize("NFC")
+    values = text.array.copy()
+    values[~is_plain] = text[~is_plain].str.normalize(form).array  # This goes one by one.
+    return pd.Index(values, name=text.name)
+
+
+def has_repeats(ids: pd.Index) -> bool:
+    """`is_unique` would make a Python object of every string."""
+    return len(ids.array.unique()) < len(ids) if is_text(ids) else ids.has_duplicates
 
 
 def _positions(index: pd.Index, ids: pd.Index) -> np.ndarray:
@@ -123,7 +130,7 @@ def distinct(ids: pd.Index, where: str) -> pd.Index:
     """Ids in order, with one spelling of those that differ only in how accents are stored."""
     with suppress(TypeError):  # Ids of mixed types keep their order of appearance.
         ids = ids.sort_values()
-    if (plain := composed(ids)) is ids or plain.is_unique:
+    if (plain := composed(ids)) is ids or not has_repeats(plain):
         return ids
     log.warning(
         "%s: joined two Unicode spellings of %s.", where, some(plain[plain.duplicated()].unique())
