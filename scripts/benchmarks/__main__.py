@@ -12,6 +12,8 @@ SUITES = {
     "latent": ("latent", "compare"),
     "latent-fits": ("latent", "fits"),
     "latent-scale": ("latent", "scale"),
+    "blocks": ("blocks", "main"),
+    "graphs": ("graphs", "main"),
     "reading": ("reading", "main"),
     "ten-million": ("spatial", "ten_million"),
 }

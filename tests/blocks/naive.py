@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import linear_sum_assignment
 from scipy.special import xlogy
 
 import jaxnet as jn
@@ -45,6 +46,21 @@ def from_probabilities(p, directed, rng):
     tied = (rng.random(p.shape) < p) & ~np.eye(len(p), dtype=bool)
     pairs = np.argwhere(tied if directed else np.triu(tied))
     return jn.Network.from_edges(pairs, nodes=len(p), directed=directed)
+
+
+def mixed(n, blocks, alpha, directed, seed=0):
+    """A mixed membership network, and its shares."""
+    rng = np.random.default_rng(seed)
+    shares = rng.dirichlet(np.full(len(blocks), alpha), n)
+    return from_probabilities(shares @ blocks @ shares.T, directed, rng), shares
+
+
+def matched(fit, shares):
+    """The fitted block for each true one, and their correlations."""
+    count = shares.shape[1]
+    table = np.corrcoef(shares.T, fit.memberships.T)[:count, count:]
+    order = linear_sum_assignment(-table)[1]
+    return order, np.diag(table[:, order])
 
 
 def partly_observed(net, rng):

@@ -2,7 +2,6 @@ import jax
 import numpy as np
 import optax
 import pytest
-from scipy.optimize import linear_sum_assignment
 
 import jaxnet as jn
 from jaxnet.models.blocks.mixed import mixture, variational
@@ -10,39 +9,25 @@ from jaxnet.models.blocks.mixed.dyads import Untied, in_batches
 from tests.blocks import naive
 
 
-def simulated(n, blocks, alpha, directed, seed=0):
-    rng = np.random.default_rng(seed)
-    shares = rng.dirichlet(np.full(len(blocks), alpha), n)
-    return naive.from_probabilities(shares @ blocks @ shares.T, directed, rng), shares
-
-
-def matched(fit, shares):
-    """The fitted block for each true one, and their correlations."""
-    count = shares.shape[1]
-    table = np.corrcoef(shares.T, fit.memberships.T)[:count, count:]
-    order = linear_sum_assignment(-table)[1]
-    return order, np.diag(table[:, order])
-
-
 @pytest.fixture(scope="module")
 def small():
-    net = simulated(60, 0.05 + 0.8 * np.eye(3), 0.15, False)[0]
+    net = naive.mixed(60, 0.05 + 0.8 * np.eye(3), 0.15, False)[0]
     return jn.fit(jn.MixedMembership(3), net, seed=0)
 
 
 def test_memberships_of_2000_nodes_are_recovered():
-    net, shares = simulated(2000, 0.002 + 0.1 * np.eye(4), 0.2, False)
+    net, shares = naive.mixed(2000, 0.002 + 0.1 * np.eye(4), 0.2, False)
     fit = jn.fit(jn.MixedMembership(4), net, seed=0)
-    assert matched(fit, shares)[1].min() > 0.95
+    assert naive.matched(fit, shares)[1].min() > 0.95
     np.testing.assert_allclose(np.diag(fit.block_matrix), 0.102, rtol=0.1)
 
 
 def test_a_directed_cycle_is_recovered_from_part_of_its_dyads():
     blocks = 0.02 + 0.5 * np.roll(np.eye(3), 1, axis=0)
-    net, shares = simulated(300, blocks, 0.3, True)
+    net, shares = naive.mixed(300, blocks, 0.3, True)
     net = naive.partly_observed(net, np.random.default_rng(0))
     fit = jn.fit(jn.MixedMembership(3), net, seed=0)
-    order, correlations = matched(fit, shares)
+    order, correlations = naive.matched(fit, shares)
     assert correlations.min() > 0.95
     np.testing.assert_allclose(fit.block_matrix.loc[order, order], blocks, atol=0.06)
     assert fit.loglik == pytest.approx(naive.log_likelihood(net, naive.probabilities(fit)))
@@ -53,7 +38,7 @@ def test_a_directed_cycle_is_recovered_from_part_of_its_dyads():
 def test_sampled_dyads_stand_for_all_the_observed_ones(n, directed, monkeypatch):
     rng = np.random.default_rng(0)
     blocks = (0.05 + 0.2 * np.eye(3) + 0.1 * directed * np.tri(3)) * (1 if n == 30 else 0.5)
-    net, shares = simulated(n, blocks, 0.3, directed)
+    net, shares = naive.mixed(n, blocks, 0.3, directed)
     net, p = naive.partly_observed(net, rng), shares @ blocks @ shares.T
     expected, untied = naive.log_likelihood(net, p), Untied(net)
     sample = untied.sample(50_000, rng)
@@ -116,7 +101,7 @@ def test_a_fit_that_is_cut_short_says_so(small, monkeypatch):
 
 def test_another_optimizer_and_precision_agree(small):
     fit = jn.fit(small.model, small.network, seed=1, optimizer=optax.adam(0.05), dtype="float64")
-    assert matched(fit, small.memberships.to_numpy())[1].min() > 0.99
+    assert naive.matched(fit, small.memberships.to_numpy())[1].min() > 0.99
 
 
 def test_refusals_name_the_cause():

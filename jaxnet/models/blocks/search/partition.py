@@ -71,7 +71,10 @@ class Partition:
         if self._hidden:
             exposure -= self._hidden.by_block
         sizes = np.bincount(self.labels, minlength=self.count).astype(float)
-        self.tables = Tables(self._ties.by_block, exposure, sizes, graph.cells, graph.directed)
+        by_degrees = graph.cells.counts_loops and graph.outside is None and not self._hidden
+        self.tables = Tables(
+            self._ties.by_block, exposure, sizes, graph.cells, graph.directed, by_degrees
+        )
         self.value = self.tables.log_likelihood() - (self.tables.label_cost() if self.sized else 0)
 
     def scores(self, nodes: slice) -> np.ndarray:
@@ -100,24 +103,27 @@ class Partition:
 
     def gains(self, nodes: np.ndarray, new: np.ndarray) -> np.ndarray:
         """The exact change in `value` if each node alone moved."""
-        graph, old, exposures = self.graph, self.labels[nodes], []
-        loops = graph.loops(nodes)
+        tables, old = self.tables, self.labels[nodes]
+        ties = Share([totals[nodes] for totals in self._ties.by_node], 0)
+        if tables.by_degrees:
+            gains = tables.gains_by_degrees(old, new, ties)
+        else:
+            gains = tables.gains(old, new, ties, self._exposure(nodes))
+        if self.sized:
+            gains += _growth(tables.sizes)[new] - _growth(np.maximum(tables.sizes - 1, 0))[old]
+        return gains
+
+    def _exposure(self, nodes: np.ndarray) -> Share:
+        graph, loops, exposures = self.graph, self.graph.loops(nodes), []
         for k, side in enumerate(graph.sides):
             exposure = np.outer(side.own[nodes], self._weights[k])
             if graph.outside is not None:
                 exposure -= np.outer(side.own[nodes] * graph.outside[nodes], self._outside[k])
             if self._hidden:
                 exposure -= self._hidden.by_node[k][nodes]
-            exposure[np.arange(len(nodes)), old] -= loops
+            exposure[np.arange(len(nodes)), self.labels[nodes]] -= loops
             exposures.append(exposure)
-        ties = Share([totals[nodes] for totals in self._ties.by_node], 0)
-        gains = self.tables.gains(
-            old, new, ties, Share(exposures, loops * graph.cells.counts_loops)
-        )
-        if self.sized:
-            sizes = self.tables.sizes
-            gains += _growth(sizes)[new] - _growth(np.maximum(sizes - 1, 0))[old]
-        return gains
+        return Share(exposures, loops * graph.cells.counts_loops)
 
 
 def _growth(sizes: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ class Tables:
     sizes: np.ndarray
     cells: Poisson
     directed: bool
+    by_degrees: bool  # Whether the exposure is just the product of the blocks' degrees.
 
     @property
     def count(self) -> int:
@@ -61,15 +62,30 @@ class Tables:
             change = peak(tied[old] - k, exposed[old] - t) + peak(tied[new] + k, exposed[new] + t)
             change -= was[old] + was[new]
             total += change.sum(axis=1) - change[movers, old] - change[movers, new]
-        corners = np.array([old, old, new, new]), np.array([old, new, old, new])
+        after = peak(_moved(self.ties, ties, old, new), _moved(self.exposure, exposure, old, new))
+        return total + (after - before[_corners(old, new)]).sum(axis=0) / (2 - self.directed)
 
-        def moved(table: np.ndarray, share: Share) -> np.ndarray:
-            out, into = share.by_side[0], share.by_side[-1]
-            a, b, c, d = out[movers, old], out[movers, new], into[movers, old], into[movers, new]
-            return table[corners] + [-a - c - share.inner, c - b, a - d, b + d + share.inner]
+    def gains_by_degrees(self, old: np.ndarray, new: np.ndarray, ties: Share) -> np.ndarray:
+        """`gains` if `by_degrees`: a mover then changes only the cells in which it has ties."""
 
-        after = peak(moved(self.ties, ties), moved(self.exposure, exposure))
-        return total + (after - before[corners]).sum(axis=0) / (2 - self.directed)
+        def change(left: np.ndarray, joined: np.ndarray, by: np.ndarray) -> np.ndarray:
+            return _x_log_x(left - by) - _x_log_x(left) + _x_log_x(joined + by) - _x_log_x(joined)
+
+        corners = _x_log_x(_moved(self.ties, ties, old, new))
+        corners -= _x_log_x(self.ties[_corners(old, new)])
+        total = corners.sum(axis=0) / (2 - self.directed)
+        for tied, sent in zip(self.by_side(self.ties), ties.by_side, strict=True):
+            movers, elsewhere = np.arange(len(old)), sent > 0
+            elsewhere[movers, old] = elsewhere[movers, new] = False
+            entries = np.flatnonzero(elsewhere)
+            mover = entries // self.count
+            left, joined = (
+                tied.take(((block - movers) * self.count)[mover] + entries) for block in (old, new)
+            )
+            total += np.bincount(mover, change(left, joined, sent.take(entries)), len(old))
+            degrees = tied.sum(axis=1)
+            total -= change(degrees[old], degrees[new], sent.sum(axis=1) + ties.inner)
+        return total
 
     def merge_gains(self, old: np.ndarray, new: np.ndarray) -> np.ndarray:
         """A whole block moves like one node."""
@@ -78,6 +94,8 @@ class Tables:
             others = table - np.diag(np.diag(table))
             return Share([side[old] for side in self.by_side(others)], table[old, old])
 
+        if self.by_degrees:
+            return self.gains_by_degrees(old, new, share(self.ties))
         return self.gains(old, new, share(self.ties), share(self.exposure))
 
     def merged(self, mapping: np.ndarray) -> Tables:
@@ -89,6 +107,21 @@ class Tables:
             for table in (self.ties, self.exposure)
         )
         return replace(self, ties=ties, exposure=exposure, sizes=np.bincount(mapping, self.sizes))
+
+
+def _corners(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return np.array([old, old, new, new]), np.array([old, new, old, new])
+
+
+def _moved(table: np.ndarray, share: Share, old: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """The four cells between each mover's two blocks, once it has moved."""
+    out, into, movers = share.by_side[0], share.by_side[-1], np.arange(len(old))
+    a, b, c, d = out[movers, old], out[movers, new], into[movers, old], into[movers, new]
+    return table[_corners(old, new)] + [-a - c - share.inner, c - b, a - d, b + d + share.inner]
+
+
+def _x_log_x(counts: np.ndarray) -> np.ndarray:
+    return counts * np.log(np.maximum(counts, 1))
 
 
 def _log_choose(n: float, k: float) -> float:
