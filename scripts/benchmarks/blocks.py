@@ -61,7 +61,7 @@ def by_graph_tool(began, name, blocks):
     net, script = network(name), Path(__file__).with_name("graph_tool_peer.py")
     with tempfile.TemporaryDirectory() as folder:
         np.savez(f"{folder}/job.npz", edges=net.edge_index, n=net.n_nodes, blocks=blocks or 0)
-        command = [os.environ["JAXNET_GRAPH_TOOL"], "-I", script, f"{folder}/job.npz"]
+        command = [os.environ["JAXNET_GRAPH_TOOL"], "-I", "-Wignore", script, f"{folder}/job.npz"]
         found = json.loads(subprocess.check_output(command))
     return judged(net, found["labels"]) | {"fit": found["seconds"]}
 

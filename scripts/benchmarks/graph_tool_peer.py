@@ -7,9 +7,8 @@ import json
 import sys
 import time
 
-import graph_tool
+import graph_tool.all as graph_tool
 import numpy as np
-from graph_tool.inference import minimize_blockmodel_dl
 
 
 def labels_of(edges, n, blocks):
@@ -17,7 +16,8 @@ def labels_of(edges, n, blocks):
     graph.add_vertex(n)
     graph.add_edge_list(edges)
     bounds = {"B_min": blocks, "B_max": blocks} if blocks else {}
-    return minimize_blockmodel_dl(graph, multilevel_mcmc_args=bounds).get_blocks().a.tolist()
+    state = graph_tool.minimize_blockmodel_dl(graph, multilevel_mcmc_args=bounds)
+    return state.get_blocks().a.tolist()
 
 
 if __name__ == "__main__":

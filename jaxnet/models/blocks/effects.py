@@ -14,6 +14,7 @@ lazy from scipy.optimize import minimize
 
 from jaxnet.models.blocks.observed import end_counts
 from jaxnet.models.blocks.rates import CERTAIN, NO_TIES, Counts, Estimate, Rates, as_logits
+from jaxnet.models.blocks.threads import one_blas_thread
 from jaxnet.network.network import Network
 
 # Holds the effect of a node that is tied to all it could be. It moves a degree by about 0.001.
@@ -150,7 +151,8 @@ def corrected_estimate(net: Network, labels: np.ndarray, counts: Counts) -> Esti
     logits, information = as_logits(counts.density), np.zeros(counts.ties.shape)
     effects, loglik, converged = np.zeros(problem.degrees.shape), 0.0, True
     if len(problem.ties):
-        fitted, effects, loglik, curvature, converged = _climbed(problem, logits[problem.cells])
+        with one_blas_thread():
+            fitted, effects, loglik, curvature, converged = _climbed(problem, logits[problem.cells])
     tied = (problem.degrees > 0)[:, problem.classes]
     effects = effects[:, problem.classes]
     # Nothing is known of a node with no observed dyad, so it is taken to be typical.

@@ -10,6 +10,7 @@ from jaxnet.models.blocks.limits import most_blocks
 from jaxnet.models.blocks.search.graph import Graph
 from jaxnet.models.blocks.search.moves import log_odds
 from jaxnet.models.blocks.search.search import Search
+from jaxnet.models.blocks.threads import one_blas_thread
 from jaxnet.network.network import Network
 
 
@@ -32,7 +33,8 @@ def find_blocks(net: Network, count: int | None, degree_corrected: bool, seed: i
             f"{count} blocks need at least {count} nodes{which}, and the network has "
             f"{graph.n_nodes if net.n_edges else 0}. Ask for fewer blocks."
         )
-    partition, settled = Search(graph, count, most_blocks(n), seed).run()
+    with one_blas_thread():
+        partition, settled = Search(graph, count, most_blocks(n), seed).run()
     sizes, firsts = partition.tables.sizes, np.unique(partition.labels, return_index=True)[1]
     ranked = np.lexsort((firsts, -sizes))
     # Degree correction explains an isolate in any block, so only the blocks' sizes speak of it.
