@@ -13,6 +13,7 @@ from jaxnet.network.network import Network
 from jaxnet.results.arguments import checked_seed
 
 _MOST_TIES_SEARCHED = 200_000
+_MOST_UNOBSERVED = 0.02
 _MANY_TIMES = 2.0
 _WIDER = 1.5
 _SIGNIFICANT = 0.1
@@ -59,9 +60,11 @@ def portrait(net: Network, *, sources: int | None = None, seed: int | None = 0) 
         "random": _random(values, side, count),
         "small_world": _small_world(values),
         "scale_free": _scale_free(values, side),
-        "communities": communities,
     }
-    return Portrait(values, answers)
+    if (unseen := net.n_unobserved / net.n_dyads) > _MOST_UNOBSERVED:
+        reason = f"{unseen:.0%} of the dyads were not observed, which distorts these statistics"
+        answers = dict.fromkeys(answers, (None, reason))
+    return Portrait(values, answers | {"communities": communities})
 
 
 def _number(value: float) -> str:

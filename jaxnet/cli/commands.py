@@ -55,6 +55,8 @@ def _latent(args: Namespace) -> Model:
 
 def _blocks(args: Namespace) -> Model:
     if args.mixed:
+        if not isinstance(args.blocks, int):
+            raise jn.InputError("--mixed needs a number of blocks, such as --blocks 5.")
         return jn.MixedMembership(args.blocks)
     return jn.BlockModel(args.blocks, not args.plain)
 

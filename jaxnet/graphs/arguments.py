@@ -15,16 +15,22 @@ MOST_NODES = 100_000_000
 
 def whole(name: str, value: Any, least: int, most: float) -> int:
     is_number = isinstance(value, int | float | np.integer | np.floating)
-    if isinstance(value, bool) or not is_number or not least <= value <= most or value % 1:
-        raise InputError(f"{name} is a whole number from {least:,} to {most:,}, not {value!r}.")
+    if isinstance(value, bool) or not is_number or not least <= value <= most or value % 1 != 0:
+        span = f"from {least:,} to {most:,}" if most < np.inf else f"of at least {least:,}"
+        raise InputError(f"{name} is a whole number {span}, not {value!r}.")
     return int(value)
 
 
-def probabilities(name: str, values: Any, ndim: int = 0) -> np.ndarray:
+def numbers(values: Any) -> np.ndarray:
+    """NaN for anything that is no array of numbers."""
     try:
-        array = np.asarray(values, float)
-    except TypeError, ValueError:
-        array = np.array(np.nan)
+        return np.asarray(values, float)
+    except TypeError, ValueError, OverflowError:
+        return np.array(np.nan)
+
+
+def probabilities(name: str, values: Any, ndim: int = 0) -> np.ndarray:
+    array = numbers(values)
     if array.ndim != ndim or not ((array >= 0) & (array <= 1)).all():
         kind = "a matrix of probabilities" if ndim else "a probability"
         raise InputError(f"{name} is {kind}, from 0 to 1, not {values!r:.200}.")

@@ -153,7 +153,7 @@ def eigenvector_centrality(net: Network) -> pd.Series:
 def pagerank(net: Network, damping: float = 0.85) -> pd.Series:
     """Where a walker is, who follows a tie with probability `damping` and else jumps at random."""
     _prepare(net)
-    if not probabilities("damping", damping) <= 0.999:
+    if (damping := float(probabilities("damping", damping))) > 0.999:
         raise InputError(f"damping is at most 0.999, so that the walk settles, not {damping}.")
     incoming, n = net.adjacency().T.tocsr(), net.n_nodes
     per_tie = damping / np.maximum(incoming.sum(axis=0), 1)

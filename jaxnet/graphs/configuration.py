@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxnet.errors import InputError
-from jaxnet.graphs.arguments import random_numbers, require_few_ties
+from jaxnet.graphs.arguments import numbers, random_numbers, require_few_ties
 from jaxnet.graphs.keys import as_keys, as_network, fresh, repeats
 from jaxnet.network.network import Network
 
@@ -42,8 +42,8 @@ def configuration_model(
 
 
 def _checked(name: str, degrees: Any) -> np.ndarray:
-    values = np.asarray(degrees) if np.iterable(degrees) else np.array(None)
-    fits = values.ndim == 1 and values.dtype.kind in "iuf"
+    values = numbers(degrees)
+    fits = values.ndim == 1
     if not fits or not ((values >= 0) & (values < len(values)) & (values == values.round())).all():
         raise InputError(f"{name} lists a whole number for each of n nodes, from 0 to n − 1.")
     return values.astype(int)

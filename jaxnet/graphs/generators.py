@@ -7,6 +7,7 @@ import numpy as np
 from jaxnet.errors import InputError
 from jaxnet.graphs.arguments import (
     MOST_NODES,
+    numbers,
     probabilities,
     random_numbers,
     require_few_ties,
@@ -67,7 +68,7 @@ def block_graph(sizes: Any, p: Any, seed: int | None = None, *, directed: bool =
 
     Each node's block is its attribute `block`.
     """
-    if np.ndim(sizes) != 1 or not 1 <= len(sizes) <= _MOST_BLOCKS:
+    if numbers(sizes).ndim != 1 or not 1 <= len(sizes) <= _MOST_BLOCKS:
         raise InputError(f"sizes lists the sizes of 1 to {_MOST_BLOCKS:,} blocks.")
     sizes = [whole("A block's size", size, 0, MOST_NODES) for size in np.asarray(sizes).tolist()]
     empty, p = _empty(sum(sizes), directed), probabilities("p", p, ndim=2)

@@ -20,7 +20,7 @@ def chosen_sources(
     """`wanted` nodes at random, or by default as many as can be searched from in `visits`."""
     if wanted is None:
         wanted = max(_LEAST_SOURCES, int(visits / (net.n_nodes + net.n_edges + 1)))
-    return rng.permutation(net.n_nodes)[: whole("sources", wanted, 2, 2**63)]
+    return rng.permutation(net.n_nodes)[: min(whole("sources", wanted, 2, np.inf), net.n_nodes)]
 
 
 class Distances(NamedTuple):

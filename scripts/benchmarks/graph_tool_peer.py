@@ -22,6 +22,7 @@ def labels_of(edges, n, blocks):
 
 if __name__ == "__main__":
     job = np.load(sys.argv[1])
+    graph_tool.openmp_set_num_threads(1)
     graph_tool.seed_rng(1)
     np.random.seed(1)
     labels_of([(0, 1), (1, 2), (2, 3)], 4, 2)  # The first fit of a process costs a second more.

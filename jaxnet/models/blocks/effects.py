@@ -4,11 +4,11 @@ The sum over dyads is smooth in the effects. So each block's nodes are replaced 
 Chebyshev points, and a pair of blocks costs the same however many nodes it has.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
-from scipy.sparse import csr_array
+from scipy.sparse import coo_array, csr_array
 from scipy.special import expit
 lazy from scipy.optimize import minimize
 
@@ -21,6 +21,7 @@ from jaxnet.network.network import Network
 _PRECISION = 1e-3
 _FURTHEST = 15.0
 _ACCURACY = 1e-7
+_RARE, _TERMS = 0.4, 20  # Odds, and enough terms of a series in them for that accuracy.
 _AT_ONCE = 2**16
 _MOST_STEPS = 1000
 # In standard errors of a degree or a block count.
@@ -129,10 +130,15 @@ class Problem:
         self, logits: np.ndarray, points: list[Points], weights: list[np.ndarray]
     ) -> tuple[np.ndarray, list[np.ndarray]]:
         sent, received = np.exp(points[0].effects), np.exp(points[-1].effects)
-        by_cell, by_point = np.zeros((3, len(logits))), [0 * sent, 0 * received]
+        by_cell = np.zeros((3, len(logits)))
         step = max(_AT_ONCE // (sent.shape[1] * received.shape[1]), 1)
-        for start in range(0, len(logits), step):
-            part = slice(start, start + step)
+        tops = sent.max(axis=1), received.max(axis=1)
+        highest = np.exp(logits) * tops[0][self.cells[0]] * tops[1][self.cells[1]]
+        rare, common = np.flatnonzero(highest < _RARE), np.flatnonzero(highest >= _RARE)
+        scaled = sent / tops[0][:, None], received / tops[1][:, None]
+        by_cell[:, rare], by_point = self._by_series(rare, highest[rare], scaled, weights)
+        for start in range(0, len(common), step):
+            part = common[start : start + step]
             r, s, shares = self.cells[0][part], self.cells[1][part], self.shares[part, None]
             odds = (np.exp(logits[part, None]) * sent[r])[:, :, None] @ received[s][:, None]
             left, right = weights[0][r] * shares, weights[-1][s][:, :, None]
@@ -143,6 +149,23 @@ class Problem:
             np.add.at(by_point[0], r, rows[1] * shares)
             np.add.at(by_point[1], s, (left[:, None] @ p)[:, 0])
         return by_cell, by_point
+
+    def _by_series(
+        self, cells: np.ndarray, highest: np.ndarray, scaled: Any, weights: list[np.ndarray]
+    ) -> tuple[np.ndarray, list[np.ndarray]]:
+        """Where the odds x are low, p = x − x² + x³ − ..., and each power sums side by side."""
+        ends, k = [side[cells] for side in self.cells], np.arange(1, _TERMS + 1)
+        powers = [side[..., None] ** k for side in scaled]
+        sent, received = (
+            np.einsum("bp,bpk->bk", weights[side], powers[side])[ends[side]] for side in (0, -1)
+        )
+        terms = -np.vander(-highest, _TERMS + 1, increasing=True)[:, 1:] * self.shares[cells, None]
+        by_point = []
+        for own, blocks, other in zip(powers, ends, (received, sent), strict=True):
+            places = blocks, np.arange(len(cells))
+            totals = coo_array((np.ones(len(cells)), places), (self.count, len(cells)))
+            by_point.append(np.einsum("bpk,bk->bp", own, totals @ (terms * other)))
+        return np.array([1 / k, k**0, k]) @ (terms * sent * received).T, by_point
 
 
 def corrected_estimate(net: Network, labels: np.ndarray, counts: Counts) -> Estimate:
