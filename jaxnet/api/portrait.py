@@ -7,12 +7,15 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.graphs.describe import describe
+from jaxnet.models.blocks.limits import MOST_BLOCKS
 from jaxnet.models.blocks.observed import pair_counts
 from jaxnet.models.blocks.search.blocks import find_blocks
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import checked_seed
 
-_MOST_TIES_SEARCHED = 200_000
+_MOST_TIES_SEARCHED = 2_000_000
+# A few blocks settle the question, and hundreds would take long to find in a large network.
+_MANY_TIES, _FEW_BLOCKS = 20_000, 16
 _MOST_UNOBSERVED = 0.02
 _MANY_TIMES = 2.0
 _WIDER = 1.5
@@ -128,14 +131,16 @@ def _scale_free(values: pd.Series, side: str) -> Answer:
 def _communities(net: Network, seed: int) -> tuple[Answer, int | None]:
     if net.n_edges > _MOST_TIES_SEARCHED:
         return (None, f"past {_MOST_TIES_SEARCHED:,} ties, fit a block model yourself"), None
-    labels = find_blocks(net, None, True, seed).labels
+    most = _FEW_BLOCKS if net.n_edges > _MANY_TIES else MOST_BLOCKS
+    labels = find_blocks(net, None, True, seed, most).labels
     shares = pair_counts(net, net.edge_index, labels, labels) / max(net.n_edges, 1)
     if len(shares) == 1:
         return (False, "a degree-corrected block model finds one block"), 1
     shares /= shares.sum()
     within, chance = np.trace(shares), shares.sum(axis=0) @ shares.sum(axis=1)
+    found = f"{len(shares)} blocks" + " (the most tried)" * (len(shares) == most)
     reason = (
-        f"a degree-corrected block model finds {len(shares)} blocks, with {within:.0%} of the ties "
-        f"inside them against {chance:.0%} by chance"
+        f"a degree-corrected block model finds {found}, with {within:.0%} of the ties inside them "
+        f"against {chance:.0%} by chance"
     )
     return (bool(within > chance), reason), len(shares)

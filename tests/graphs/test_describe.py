@@ -117,6 +117,18 @@ def test_each_kind_of_graph_is_recognised(net, expected):
     assert {name: answers[name][0] for name in expected} == expected
 
 
+def test_a_large_network_is_searched_for_a_few_blocks():
+    net = jn.block_graph([50] * 24, 0.005 + 0.7 * np.eye(24), 0)
+    answer, reason = jn.portrait(net).answers["communities"]
+    assert answer
+    assert "16 blocks (the most tried)" in reason
+
+
+def test_an_ego_sample_is_not_taken_to_have_hubs():
+    answers = jn.portrait(jn.erdos_renyi(200, 0.1, 0).sampled(range(40))).answers
+    assert [answer for answer, _ in answers.values()] == [None, None, None, False]
+
+
 @pytest.mark.parametrize("directed", [False, True])
 @pytest.mark.parametrize(("n", "p"), [(2, 0), (2, 1), (6, 0), (6, 1)])
 def test_trivial_networks_have_no_nan(n, p, directed):

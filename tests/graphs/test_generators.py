@@ -143,6 +143,8 @@ def test_the_bernoulli_estimate_pools_observed_dyads():
         (lambda: jn.barabasi_albert(5, 5), "1 to 4"),
         (lambda: jn.block_graph([2, 2], [[0, 1], [0, 0]]), "symmetric"),
         (lambda: jn.block_graph([2, 2], [[0.5]]), "2 blocks"),
+        (lambda: jn.block_graph([[1], [2, 3]], 0.5), "sizes"),
+        (lambda: jn.configuration_model([[1], [1, 2]]), "whole number"),
         (lambda: jn.configuration_model([1, 1, 1]), "odd sum"),
         (lambda: jn.configuration_model([2, 0, 0], in_degrees=[2, 0, 0]), "exact=False"),
     ],

@@ -1,9 +1,9 @@
 """Stochastic variational inference on sampled dyads.
 
 The two roles of each dyad are summed out, which leaves p_ij = π_i' B π_j. Each node's shares
-are approximated by the softmax of independent normal logits. B and
-α are estimated by their modes. Each step follows the gradient of the evidence lower bound at one
-draw of the memberships and one batch of dyads.
+are approximated by the softmax of independent normal logits. B and α are estimated by their modes.
+Each step follows the gradient of the evidence lower bound at one draw of the memberships and one
+batch of dyads.
 """
 
 from functools import partial
@@ -16,6 +16,7 @@ import optax
 from scipy.special import expit, softmax
 
 from jaxnet.errors import ConvergenceError
+from jaxnet.io.journal import remembered
 from jaxnet.models.blocks.bound import Params, block_logits
 from jaxnet.models.blocks.mixed.dyads import Rows, Untied, in_batches
 from jaxnet.network.network import Network
@@ -130,10 +131,12 @@ def approximate(
         "log_alpha": np.log(shares.mean(axis=0)),
     }
     params = jax.device_put({name: values.astype(dtype) for name, values in start.items()})
-    optimizer = _ADAM if optimizer is None else optimizer
-    carry = params, optimizer.init(params), np.int32(0)
-    for stage, scale in enumerate(_STEP_SCALES):
+    is_own, optimizer = optimizer is None, _ADAM if optimizer is None else optimizer
+
+    def levelled(carry: Any, stage: int) -> tuple[Any, Params, list[Summary]]:
+        """The carry, the last round's mean params, and the last three rounds."""
         rounds: list[Summary] = []
+        rng, scale = np.random.default_rng([seed, stage + 1]), _STEP_SCALES[stage]
         while len(rounds) < _MOST_ROUNDS_A_STAGE and not _level(rounds, n):
             report("Fitting the memberships", stage / len(_STEP_SCALES))
             sample = untied.sample(_BATCHES * size // 2, rng)
@@ -145,7 +148,15 @@ def approximate(
             if not np.isfinite(bound):
                 raise ConvergenceError("The fit diverged. Give optimizer= a smaller learning rate.")
             rounds.append(Summary(bound, p, np.exp(params["log_alpha"])))
-    drift = Summary(*(np.ptp(values, axis=0) for values in zip(*rounds[-3:], strict=True)))
+        return carry, params, rounds[-3:]
+
+    carry = params, optimizer.init(params), np.int32(0)
+    like = carry, params, [Summary(0, blocks, blocks)] * 3
+    for stage in range(len(_STEP_SCALES)):
+        run, inputs = partial(levelled, carry, stage), ("memberships", count, seed, stage)
+        # A checkpoint could not tell one of the user's optimizers from another.
+        carry, params, rounds = remembered(inputs, run, like) if is_own else run()
+    drift = Summary(*(np.ptp(values, axis=0) for values in zip(*rounds, strict=True)))
     return Posterior(_mean_shares(params, rng), rounds[-1], drift, _level(rounds, n))
 
 

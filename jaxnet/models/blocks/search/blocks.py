@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import softmax
 
 from jaxnet.errors import ModelError
-from jaxnet.models.blocks.limits import most_blocks
+from jaxnet.models.blocks.limits import MOST_BLOCKS, most_blocks
 from jaxnet.models.blocks.search.graph import Graph
 from jaxnet.models.blocks.search.moves import log_odds
 from jaxnet.models.blocks.search.search import Search
@@ -23,7 +23,10 @@ class Blocks(NamedTuple):
     settled: bool
 
 
-def find_blocks(net: Network, count: int | None, degree_corrected: bool, seed: int) -> Blocks:
+def find_blocks(
+    net: Network, count: int | None, degree_corrected: bool, seed: int, most: int = MOST_BLOCKS
+) -> Blocks:
+    """`count` blocks, or with None up to `most`."""
     graph, n = Graph.of(net, degree_corrected), net.n_nodes
     if count == 1 or (count is None and not net.n_edges):
         return Blocks(np.zeros(n, int), np.ones((n, 1)), 0.0, True)
@@ -34,7 +37,7 @@ def find_blocks(net: Network, count: int | None, degree_corrected: bool, seed: i
             f"{graph.n_nodes if net.n_edges else 0}. Ask for fewer blocks."
         )
     with one_blas_thread():
-        partition, settled = Search(graph, count, most_blocks(n), seed).run()
+        partition, settled = Search(graph, count, min(most, most_blocks(n)), seed).run()
     sizes, firsts = partition.tables.sizes, np.unique(partition.labels, return_index=True)[1]
     ranked = np.lexsort((firsts, -sizes))
     # Degree correction explains an isolate in any block, so only the blocks' sizes speak of it.

@@ -21,7 +21,9 @@ def pieces(length: int, width: int, entries: int) -> Iterator[slice]:
 
 
 def exact_gains(partition: Partition, nodes: np.ndarray, new: np.ndarray) -> np.ndarray:
-    parts = pieces(len(nodes), partition.count, _CACHED_ENTRIES * (1 + 3 * partition.tables.by_degrees))
+    parts = pieces(
+        len(nodes), partition.count, _CACHED_ENTRIES * (1 + 3 * partition.tables.by_degrees)
+    )
     return np.concatenate([[], *(partition.gains(nodes[part], new[part]) for part in parts)])
 
 

@@ -1,9 +1,12 @@
 """Split every block, refine, merge back, and keep the result if it is better."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from jaxnet.io.journal import remembered
 from jaxnet.models.blocks.search.graph import Graph
 from jaxnet.models.blocks.search.moves import merges, refine
 from jaxnet.models.blocks.search.partition import Partition
@@ -32,22 +35,22 @@ class Search:
 
     def __init__(self, graph: Graph, blocks: int | None, most: int, seed: int) -> None:
         self.graph, self.free, self.most = graph, blocks is None, blocks or most
-        self.rng, self.cycles_left = np.random.default_rng(seed), 0.0
+        self.seed, self.attempts, self.cycles_left = seed, 0, 0.0
 
     def run(self) -> tuple[Partition, bool]:
         """The best partition from several starts, and whether its nodes stopped moving."""
-        first = self._coarsened(self._grown())
+        first = self._attempt(self._grown)
         n, count = self.graph.n_nodes, int(first.labels.max()) + 1
-        first = max(first, self._coarsened(self._regions(count)), key=_score)
+        first = max(first, self._attempt(self._regions, count), key=_score)
         # Small networks get many cycles, since they are cheap and have many local peaks.
         cost = self.graph.n_edges + n * (4 + 3 * count) + 20_000
         self.cycles_left = np.clip(_EFFORT / cost - 3, 2, _MOST_CYCLES)
         results = [self._improved(first)]
         while self.cycles_left >= 3 and len(results) < _MOST_STARTS:
             self.cycles_left -= 2
-            start = self._regions(count) if len(results) % 2 else self._grown()
+            start = partial(self._regions, count) if len(results) % 2 else self._grown
             best = max(results, key=_score)
-            results.append(self._improved(self._coarsened(start)))
+            results.append(self._improved(self._attempt(start)))
             if abs(results[-1].score - best.score) < 1e-6:
                 break
         if self.free:
@@ -56,16 +59,17 @@ class Search:
         report("Settling the labels")
         return partition, refine(partition, _MOST_FINAL_SWEEPS, _FINAL)
 
+    def _attempt(self, start: Callable[..., Partition], *arguments: Any) -> Found:
+        """Each has random numbers of its own, so that a checkpoint can stand in for it."""
+        self.attempts += 1
+        self.rng = np.random.default_rng([self.seed, self.attempts])
+        inputs = type(self.graph.cells).__name__, self.free, self.most, self.seed, self.attempts
+        return remembered(inputs, lambda: self._coarsened(start(*arguments)), Found(0, np.zeros(0)))
+
     def _improved(self, best: Found) -> Found:
         failures, size = 0, self.graph.n_edges + self.graph.n_nodes
         while self.cycles_left >= 1 and failures < _PATIENCE:
-            if failures % 2:
-                parts = int(np.clip(self._room() // (best.labels.max() + 1), 2, 6))
-                cut = parts * best.labels + by_distance(self.graph, best.labels, parts, self.rng)
-                found = self._coarsened(self._refined(cut, 6))
-            else:
-                steps = int(self.rng.integers(2, _POWER_STEPS))
-                found = self._coarsened(self._divided(best.labels, steps))
+            found = self._attempt(self._carved if failures % 2 else self._halved, best.labels)
             gain = (found.score - best.score) / size
             failures = 0 if gain > _FINE else failures + 1
             self.cycles_left -= gain < _WORTH_A_CYCLE
@@ -83,6 +87,13 @@ class Search:
 
     def _divided(self, labels: np.ndarray, steps: int) -> Partition:
         return self._refined(2 * labels + by_partners(self.graph, labels, steps, self.rng), 6)
+
+    def _halved(self, labels: np.ndarray) -> Partition:
+        return self._divided(labels, int(self.rng.integers(2, _POWER_STEPS)))
+
+    def _carved(self, labels: np.ndarray) -> Partition:
+        parts = int(np.clip(self._room() // (labels.max() + 1), 2, 6))
+        return self._refined(parts * labels + by_distance(self.graph, labels, parts, self.rng), 6)
 
     def _grown(self) -> Partition:
         """More blocks than are wanted."""
