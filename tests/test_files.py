@@ -209,6 +209,9 @@ def test_ids_are_kept_as_written(read):
     assert (sorted(net.nodes.index), net.n_edges) == (["007", "07", "7"], 2)
     assert read(f"from,to\n{2**63 - 1},1\n", f"id\n1\n{2**63 - 1}\n").nodes.index.dtype == int
     assert read(f"from,to\n{2**63},1\n").nodes.index.tolist() == ["1", str(2**63)]
+    for low in (-3, 2**63 - 3):
+        close = jn.Network.from_edges([(low + 2, low), (low, low + 1)])
+        assert close.edges.to_numpy().tolist() == [[low, low + 1], [low, low + 2]]
     assert read("source,target\n7,-8\n").nodes.index.tolist() == [-8, 7]
     with pytest.raises(jn.InputError, match=r"edges.csv: '007', '07'"):
         read("source,target\n007,07\n07,7\n", "id\n7\n")

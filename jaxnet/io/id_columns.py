@@ -27,11 +27,13 @@ from jaxnet.network.ids import (
     as_index,
     composed,
     distinct,
+    encode_integers,
     endpoint_columns,
     has_repeats,
     is_text,
     locate,
 )
+from jaxnet.network.parallel import in_threads
 from jaxnet.progress import log
 
 _TOTAL = (
@@ -69,8 +71,9 @@ def encode_ids(
     with suppress(pa.ArrowInvalid):
         if (index := known_positions(known, ends, _plain_integers)) is not None:
             return known, index
-        numbers = lookup.distinct_integers(ends, _plain_integers)
-        return as_index(numbers), lookup.integer_positions(numbers, ends, _plain_integers)
+        return encode_integers(
+            [pa.chunked_array(in_threads(_plain_integers, end.chunks), pa.int64()) for end in ends]
+        )
     written, index = lookup.encoded_text(*ends)
     [ids] = as_ids([written], where)
     if ids.hasnans:
@@ -169,11 +172,9 @@ def _warn_of_odd_ids(ids: pd.Index, where: str) -> None:
 
 def in_order(ids: pd.Index, index: np.ndarray, where: str) -> tuple[pd.Index, np.ndarray]:
     """With the ids sorted, so that the order of a file's rows changes nothing."""
-    if is_text(ids) and ((plain := composed(ids)) is ids or not has_repeats(plain)):
-        order = ids.argsort()
-        ordered = ids[order]
-        if not (ordered[1:] == ordered[:-1]).any():
-            return ordered, lookup.renumber(index, np.argsort(order))
+    is_sorted = is_text(ids) and (ids[1:] > ids[:-1]).all()
+    if is_sorted and ((plain := composed(ids)) is ids or not has_repeats(plain)):
+        return ids, index
     ordered = distinct(ids.unique(), where)
     return ordered, lookup.renumber(index, locate(ordered, ids, where=where)[:, 0])
 

@@ -16,7 +16,7 @@ from jaxnet.io.id_columns import holds_text, in_order, known_positions, require_
 from jaxnet.limits import MOST_TABLE_BYTES, require_dense, require_size
 from jaxnet.network import lookup
 from jaxnet.network.convert import require_ids
-from jaxnet.network.ids import as_index, encode, endpoint_columns
+from jaxnet.network.ids import as_index, encode, encode_integers, endpoint_columns
 
 ENDINGS = (".parquet", ".pq")
 
@@ -73,8 +73,7 @@ def _encoded(
     if (index := known_positions(known, ends, np.asarray if are_integers else None)) is not None:
         return known, index
     if are_integers:
-        numbers = lookup.distinct_integers(ends)
-        return as_index(numbers), lookup.integer_positions(numbers, ends)
+        return encode_integers(ends)
     if all(map(holds_text, ends)):
         require_no_total(ends, known, where)
         written, index = lookup.encoded_text(*ends)

@@ -111,9 +111,7 @@ def _positions(index: pd.Index, ids: pd.Index) -> np.ndarray:
 def encode(source: pd.Index, target: pd.Index) -> tuple[pd.Index, np.ndarray]:
     """The distinct ids, and the (m, 2) positions among them. A missing id is -1."""
     if source.dtype == target.dtype == np.int64:
-        ends = [pa.chunked_array([end.to_numpy()]) for end in (source, target)]
-        numbers = lookup.distinct_integers(ends)
-        return as_index(numbers), lookup.integer_positions(numbers, ends)
+        return encode_integers([pa.chunked_array([end.to_numpy()]) for end in (source, target)])
     for end in (source, target):
         if end.dtype.kind == "f" and (abs(end) >= 2 ** (np.finfo(end.dtype.type).nmant + 1)).any():
             raise InputError(
@@ -124,6 +122,11 @@ def encode(source: pd.Index, target: pd.Index) -> tuple[pd.Index, np.ndarray]:
         source, target = source.astype(object), target.astype(object)
     codes, ids = source.append(target).factorize()
     return as_index(ids), codes.reshape(2, -1).T
+
+
+def encode_integers(ends: list[pa.ChunkedArray]) -> tuple[pd.Index, np.ndarray]:
+    numbers = lookup.distinct_integers(ends)
+    return as_index(numbers), lookup.integer_positions(numbers, ends)
 
 
 def distinct(ids: pd.Index, where: str) -> pd.Index:

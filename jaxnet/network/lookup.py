@@ -35,8 +35,12 @@ def _finder(known: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """A hash table waits for memory one id at a time. Looking a whole piece up in a table with one
     id to a slot is several times quicker, and leaves it only the few that lost their slot."""
     bits = min(len(known).bit_length() + 2, 28)
+    if is_dense := int(known.max()) - int(known.min()) < 2**bits:
+        bits = (int(known.max()) - int(known.min())).bit_length()
 
     def slots(ids: np.ndarray) -> np.ndarray:
+        if is_dense:
+            return ids & (2**bits - 1)
         return (ids.view(np.uint64) * _GOLDEN_RATIO >> np.uint64(64 - bits)).view(np.int64)
 
     table, rows = np.zeros(2**bits, np.int32), np.arange(len(known), dtype=np.int32)
@@ -55,9 +59,7 @@ def _finder(known: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     return find
 
 
-def distinct_integers(
-    columns: list[pa.ChunkedArray], as_integers: Integers = np.asarray
-) -> np.ndarray:
+def distinct_integers(columns: list[pa.ChunkedArray]) -> np.ndarray:
     """In order. Sorting is several times quicker than the hashing that `np.unique` does."""
 
     def distinct(parts: list[np.ndarray]) -> np.ndarray:
@@ -66,9 +68,16 @@ def distinct_integers(
         return values[is_first(values)]
 
     def of_column(column: pa.ChunkedArray) -> np.ndarray:
-        return distinct([as_integers(part) for part in column.chunks])
+        return distinct([part.to_numpy() for part in column.chunks])
 
-    return distinct(in_threads(of_column, columns))
+    parts = [part.to_numpy() for column in columns for part in column.chunks if len(part)]
+    least = min((int(part.min()) for part in parts), default=0)
+    span = max((int(part.max()) for part in parts), default=-1) - least + 1
+    if span > sum(map(len, parts)):
+        return distinct(in_threads(of_column, columns))
+    is_seen = np.zeros(span, bool)  # Ids that are close together need no sorting.
+    in_threads(lambda part: is_seen.put(part - least, True), parts)
+    return np.flatnonzero(is_seen) + least
 
 
 def is_first(ordered: np.ndarray) -> np.ndarray:
@@ -91,7 +100,7 @@ def text_positions(known: pa.Array, columns: list[pa.ChunkedArray]) -> np.ndarra
 def encoded_text(
     source: pa.ChunkedArray, target: pa.ChunkedArray
 ) -> tuple[pa.ChunkedArray, np.ndarray]:
-    """The distinct strings, and the positions among them. A null is an empty string."""
+    """The distinct strings in order, and the positions among them. A null is an empty string."""
     found = np.empty((2, len(source)), np.int32)
 
     def encode(k: int) -> pa.Array:
@@ -102,9 +111,29 @@ def encoded_text(
         return coded.chunk(0).dictionary.cast(pa.large_string())
 
     first, second = in_threads(encode, range(2))
-    both = pc.dictionary_encode(pa.concat_arrays([first, second]))
-    renumber(found[1], both.indices.to_numpy()[len(first) :])
-    return pa.chunked_array([both.dictionary]), found.T
+    ordered, ranks = _ranked(pa.concat_arrays([first, second]))
+    renumber(found[0], ranks[: len(first)])
+    renumber(found[1], ranks[len(first) :])
+    return ordered, found.T
+
+
+def _ranked(strings: pa.Array) -> tuple[pa.ChunkedArray, np.ndarray]:
+    """The distinct strings in order, and each one's place. Two threads take a half each."""
+    sample = sorted(strings[:: len(strings) // 100 + 1].to_pylist()) or [""]
+    is_high = pc.greater(strings, sample[len(sample) // 2]).to_numpy(zero_copy_only=False)
+    ranks = np.empty(len(strings), np.int32)
+
+    def rank(half: np.ndarray) -> pa.Array:
+        coded = pc.dictionary_encode(strings.filter(half))
+        order = pc.sort_indices(coded.dictionary).to_numpy()
+        places = np.empty(len(order), np.int32)
+        places[order] = np.arange(len(order))
+        ranks[half] = places[coded.indices.to_numpy()]
+        return coded.dictionary.take(order)
+
+    low, high = in_threads(rank, [~is_high, is_high])
+    ranks[is_high] += len(low)
+    return pa.chunked_array([low, high]), ranks
 
 
 def renumber(positions: np.ndarray, new: np.ndarray) -> np.ndarray:
