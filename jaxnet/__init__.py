@@ -5,6 +5,7 @@ Names are imported on first use, so that the command line starts quickly.
 
 lazy from jaxnet.api.loading import load as load
 lazy from jaxnet.api.portrait import portrait as portrait
+lazy from jaxnet.api.validation import cross_validate as cross_validate
 lazy from jaxnet.api.verbs import fit as fit
 lazy from jaxnet.api.verbs import search as search
 lazy from jaxnet.api.verbs import simulate as simulate
@@ -43,6 +44,7 @@ lazy from jaxnet.network.grouped import GroupedNetwork as GroupedNetwork
 lazy from jaxnet.network.network import Network as Network
 lazy from jaxnet.results.compare import compare as compare
 lazy from jaxnet.results.fit import Fit as Fit
+lazy from jaxnet.results.likely_ties import likely_ties as likely_ties
 lazy from jaxnet.terms.custom import PairTerm as PairTerm
 
 __version__ = "0.1.0"

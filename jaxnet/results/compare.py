@@ -1,23 +1,73 @@
 """Rank fits of the same data."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from jaxnet.errors import ModelError
+from jaxnet.errors import ModelError, alternatives
 from jaxnet.network.grouped import Data, GroupedNetwork
 from jaxnet.results.fit import Fit
 from jaxnet.results.summary import Table
+from jaxnet.results.validation import SCORES, CrossValidation
+
+_CRITERIA = ("bic", "aic")
 
 
-def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
-    """A table of the fits, best BIC first, indexed by the dict's keys or the list's positions."""
+def compare(fits: Iterable[Any] | Mapping[Any, Any], by: str | None = None) -> pd.DataFrame:
+    """A table of the fits, best first, indexed by the dict's keys or the list's positions.
+
+    Fits are ranked `by` "bic", the default, or "aic". The results of `jn.cross_validate`, which
+    may be of any families, are ranked by "auc", the default, "average_precision" or "log_score".
+    """
     named = dict(
         fits if isinstance(fits, Mapping) else enumerate(fits if np.iterable(fits) else [])
     )
+    if by not in (None, *_CRITERIA, *SCORES):
+        raise ModelError(f"Cannot rank by {by!r}. {alternatives(by, (*_CRITERIA, *SCORES))}")
+    if named and all(isinstance(each, CrossValidation) for each in named.values()):
+        return _by_prediction(named, by or "auc")
     if not named or not all(isinstance(fit, Fit) for fit in named.values()):
-        raise ModelError("compare takes a list or a dict of fits.")
+        raise ModelError("compare takes a list or a dict of fits, or of cross-validations.")
+    if by in SCORES:
+        raise ModelError(
+            f"{by!r} needs held-out dyads: jn.compare(jn.cross_validate(fits, net), by={by!r})."
+        )
+    return _by_likelihood(named, by or "bic")
+
+
+def _by_prediction(named: dict[Any, CrossValidation], by: str) -> pd.DataFrame:
+    if by not in SCORES:
+        raise ModelError(f"A cross-validation has no {by!r}. {alternatives(by, SCORES)}")
+    first_name, first = next(iter(named.items()))
+    for name, each in named.items():
+        if not _same_folds(each, first):
+            raise ModelError(
+                f"{first_name!r} and {name!r} held out different dyads, so their scores are not "
+                "comparable. Give both the same network, folds, rounds and seed."
+            )
+    results = list(named.values())
+    table = pd.DataFrame([each.scores for each in results])
+    table.insert(0, "model", [each.title for each in results])
+    table = table.sort_values(by, ascending=False, kind="stable")
+    # Fold by fold, since a fold that is hard for one model is hard for all.
+    gaps = [results[k].by_fold[by] - results[table.index[0]].by_fold[by] for k in table.index]
+    table[f"delta_{by}"] = [gap.mean() for gap in gaps]
+    table["delta_se"] = [gap.sem() for gap in gaps]
+    return Table(table.set_axis(pd.Index(list(named)).take(table.index)))
+
+
+def _same_folds(one: CrossValidation, other: CrossValidation) -> bool:
+    return (
+        len(one.folds) == len(other.folds)
+        and one.network.nodes.index.equals(other.network.nodes.index)
+        and all(map(np.array_equal, *([fold.pairs for fold in cv.folds] for cv in (one, other))))
+        and _same_ties(one.network, other.network)
+    )
+
+
+def _by_likelihood(named: dict[Any, Fit], by: str) -> pd.DataFrame:
     first_name, first = next(iter(named.items()))
     for name, fit in named.items():
         if not fit.converged:
@@ -27,7 +77,8 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
         if fit.likelihood != first.likelihood:
             raise ModelError(
                 f"Fit {name!r} has a {fit.likelihood} and fit {first_name!r} a "
-                f"{first.likelihood}, which are not comparable."
+                f"{first.likelihood}, which are not comparable. Rank them by held-out dyads, "
+                "with jn.cross_validate (jaxnet validate)."
             )
         if (fit.n_dyads, len(fit.networks)) != (first.n_dyads, len(first.networks)) or not all(
             map(_same_ties, fit.networks, first.networks, strict=False)
@@ -41,8 +92,8 @@ def compare(fits: Iterable[Fit] | Mapping[str, Fit]) -> pd.DataFrame:
         columns.insert(-2, "integrated_loglik")
     rows = [[getattr(fit, column) for column in columns] for fit in named.values()]
     table = pd.DataFrame(rows, list(named), columns).rename(columns={"title": "model"})
-    table = table.assign(delta_bic=table.bic - table.bic.min())
-    return Table(table.sort_values("bic", kind="stable"))
+    table[f"delta_{by}"] = table[by] - table[by].min()
+    return Table(table.sort_values(by, kind="stable"))
 
 
 def _same_ties(one: Data, other: Data) -> bool:
