@@ -34,6 +34,7 @@ lazy from jaxnet.models.blocks.mixed.model import MixedMembership as MixedMember
 lazy from jaxnet.models.blocks.model import BlockModel as BlockModel
 lazy from jaxnet.models.ergm.model import ERGM as ERGM
 lazy from jaxnet.models.ergm.terms.custom import NetworkTerm as NetworkTerm
+lazy from jaxnet.models.field.model import Autologistic as Autologistic
 lazy from jaxnet.models.latent.model import LatentSpace as LatentSpace
 lazy from jaxnet.models.spatial.model import Spatial as Spatial
 lazy from jaxnet.network.coordinates import DistanceMatrix as DistanceMatrix

@@ -7,6 +7,7 @@ from jaxnet.io.files import FilePath
 from jaxnet.models.blocks.mixed.model import MixedMembership
 from jaxnet.models.blocks.model import BlockModel
 from jaxnet.models.ergm.model import ERGM
+from jaxnet.models.field.model import Autologistic
 from jaxnet.models.latent.model import LatentSpace
 from jaxnet.models.spatial.model import Spatial
 from jaxnet.results import storage
@@ -14,7 +15,7 @@ from jaxnet.results.fit import Fit
 from jaxnet.results.model import Model
 
 MODELS: dict[str, type[Model]] = {
-    model.kind: model for model in (Spatial, ERGM, LatentSpace, BlockModel, MixedMembership)
+    model.kind: model for model in (Spatial, ERGM, LatentSpace, BlockModel, MixedMembership, Autologistic)
 }
 
 

@@ -32,6 +32,7 @@ class Model(ABC):
     kind: ClassVar[str]
     methods: ClassVar[tuple[str, ...]]  # The default comes first.
     takes_groups: ClassVar[bool] = False  # Whether a GroupedNetwork may stand for a Network.
+    unit: ClassVar[str] = "dyads"  # What a fit's `n_dyads` counts.
 
     @abstractmethod
     def title(self) -> str:

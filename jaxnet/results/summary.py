@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from jaxnet.results.model import Model
+
 if TYPE_CHECKING:
     from jaxnet.results.fit import Fit
 
@@ -69,7 +71,7 @@ def summarise(fit: Fit) -> Text:
         *([] if fit.converged else ["NOT CONVERGED: these values are not estimates.", ""]),
         printable(fit.title),
         f"{several}{nodes:,} nodes{groups}, {edges:,} {direction} edges, "
-        f"{fit.n_dyads:,} {observed}dyads",
+        f"{fit.n_dyads:,} {observed}{(fit.model or Model).unit}",
         f"Method: {fit.method}, seed {fit.seed}",
         "",
         *(own_lines or _coefficient_lines(fit)),

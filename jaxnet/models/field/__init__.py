@@ -1,0 +1,1 @@
+"""A Markov random field on an attribute of the nodes."""

@@ -1,0 +1,1 @@
+"""Samples of a network, and estimates from what respondents say of it."""
