@@ -1,6 +1,6 @@
-"""Hide some known values of an attribute, and fill them in: by the field, and by a vote.
+"""Hide each known value of an attribute once, and fill it in: by the field, and by a vote.
 
-Run: python experiments/hidden_dorms.py EDGES NODES [attribute] [repeats]
+Run: python experiments/hidden_dorms.py EDGES NODES [attribute] [folds]
 """
 
 import sys
@@ -11,35 +11,28 @@ import pandas as pd
 import jaxnet as jn
 
 
-def vote_accuracy(net, seen, hidden, truth):
+def vote(net, seen):
     """The commonest level among known neighbours. The commonest overall breaks a draw."""
     marks = pd.get_dummies(seen, dtype=float)
     votes = net.adjacency() @ marks.to_numpy() + marks.mean().to_numpy()
-    return (marks.columns[votes.argmax(axis=1)][hidden] == truth.iloc[hidden]).mean()
+    return pd.Series(marks.columns[votes.argmax(axis=1)], seen.index)
 
 
-def accuracies(net, attribute, share, seed):
-    truth, rng = net.nodes[attribute], np.random.default_rng(seed)
-    known = np.flatnonzero(truth.notna())
-    hidden = rng.choice(known, round(share * len(known)), replace=False)
-    seen = truth.mask(np.isin(np.arange(net.n_nodes), hidden))
-    found = {"vote": vote_accuracy(net, seen, hidden, truth)}
-    for name, normalised in (("field", False), ("normalised field", True)):
-        model = jn.Autologistic(attribute, normalised=normalised)
-        try:
-            fit = jn.fit(model, net.with_attributes(**{attribute: seen}), seed=seed, progress=False)
-            found[name] = (fit.labels == truth).iloc[hidden].mean()
-        except jn.ConvergenceError:
-            found[name] = np.nan
-    return found
+def recovered(net, attribute, folds):
+    truth = net.nodes[attribute]
+    known = np.random.default_rng(0).permutation(truth.dropna().index)
+    for hidden in np.array_split(known, folds):
+        seen = truth.mask(truth.index.isin(hidden))
+        guesses, rest = {"vote": vote(net, seen)}, net.with_attributes(**{attribute: seen})
+        for name, normalised in (("field", False), ("normalised field", True)):
+            model = jn.Autologistic(attribute, normalised=normalised)
+            guesses[name] = jn.fit(model, rest, seed=0, progress=False).labels
+        yield pd.DataFrame(guesses).eq(truth, axis=0).loc[hidden]
 
 
 if __name__ == "__main__":
-    network = jn.read(*sys.argv[1:3], directed=False)
     column = sys.argv[3] if len(sys.argv) > 3 else "dorm"
-    repeats = int(sys.argv[4]) if len(sys.argv) > 4 else 10
-    print(f"Share of hidden values recovered, over {repeats} repeats")
-    for part in (0.1, 0.3, 0.5):
-        table = pd.DataFrame([accuracies(network, column, part, k) for k in range(repeats)])
-        means = ", ".join(f"{name} {value:.3f}" for name, value in table.mean().items())
-        print(f"{part:.0%} hidden: {means}; {table.isna().sum().sum()} fit(s) failed", flush=True)
+    count = int(sys.argv[4]) if len(sys.argv) > 4 else 5
+    hits = pd.concat(recovered(jn.read(*sys.argv[1:3], directed=False), column, count))
+    print(f"Recovered, of {len(hits):,} known values in {count} folds")
+    print(pd.DataFrame({"count": hits.sum(), "share": hits.mean().round(3)}))

@@ -37,6 +37,11 @@ lazy from jaxnet.models.ergm.terms.custom import NetworkTerm as NetworkTerm
 lazy from jaxnet.models.field.model import Autologistic as Autologistic
 lazy from jaxnet.models.latent.model import LatentSpace as LatentSpace
 lazy from jaxnet.models.spatial.model import Spatial as Spatial
+lazy from jaxnet.models.surveys.designs import sample_egos as sample_egos
+lazy from jaxnet.models.surveys.designs import sample_referrals as sample_referrals
+lazy from jaxnet.models.surveys.designs import sample_snowball as sample_snowball
+lazy from jaxnet.models.surveys.referrals import volz_heckathorn as volz_heckathorn
+lazy from jaxnet.models.surveys.scale_up import scale_up as scale_up
 lazy from jaxnet.network.coordinates import DistanceMatrix as DistanceMatrix
 lazy from jaxnet.network.coordinates import Euclidean as Euclidean
 lazy from jaxnet.network.coordinates import LatLon as LatLon

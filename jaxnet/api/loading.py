@@ -15,7 +15,8 @@ from jaxnet.results.fit import Fit
 from jaxnet.results.model import Model
 
 MODELS: dict[str, type[Model]] = {
-    model.kind: model for model in (Spatial, ERGM, LatentSpace, BlockModel, MixedMembership, Autologistic)
+    model.kind: model
+    for model in (Spatial, ERGM, LatentSpace, BlockModel, MixedMembership, Autologistic)
 }
 
 

@@ -19,6 +19,7 @@ def parser() -> ArgumentParser:
     _add_ergm(kinds)
     _add_latent(kinds)
     _add_blocks(kinds)
+    _add_field(kinds)
     _add_describe(commands)
 
     show = _command(commands, "show", "print a saved fit, or plot it")
@@ -39,6 +40,9 @@ def parser() -> ArgumentParser:
 
     compare = _command(commands, "compare", "rank saved fits of one network by BIC")
     compare.add_argument("fits", nargs="+", metavar="FIT")
+
+    _add_prediction(commands)
+    _add_surveys(commands)
 
     demo = _command(commands, "demo", "run a simulated version of the Facebook study")
     demo.add_argument("--out", default="jaxnet-demo", metavar="FOLDER", help="(%(default)s)")
@@ -164,6 +168,68 @@ def _add_describe(commands: Any) -> None:
     command.add_argument("--sources", type=int, help="follow paths from this many nodes")
     command.add_argument("--seed", type=int, default=0)
     command.add_argument("--json", action="store_true", help="print one JSON object")
+
+
+def _add_field(models: Any) -> None:
+    methods = "auto (default), exact, mple or mcmle"
+    command = _fit_command(models, "field", "a node attribute, given the ties", methods)
+    model = command.add_argument_group("model")
+    model.add_argument("--attribute", required=True, metavar="COLUMN", help="it may have blanks")
+    model.add_argument("--covariates", default="", metavar="FORMULA", help="nodecov('age')")
+    model.add_argument("--normalised", action="store_true", help="weigh hubs' ties less")
+
+
+def _add_prediction(commands: Any) -> None:
+    validate = _command(commands, "validate", "rank saved fits' models by held-out dyads")
+    validate.add_argument("fits", nargs="+", metavar="FIT")
+    validate.add_argument("--folds", type=int, default=10, help="(%(default)s)")
+    validate.add_argument("--rounds", type=int, help="how many of the folds to run (all)")
+    validate.add_argument("--by", default="auc", choices=["auc", "average_precision", "log_score"])
+    validate.add_argument("--prior-sd", type=float, metavar="SD", help="as in jaxnet fit")
+    validate.add_argument("--json", action="store_true", help="print one JSON object")
+    _add_seed(validate)
+
+    predict = _command(commands, "predict", "list each node's likeliest missing ties")
+    predict.add_argument("--top", type=int, default=10, metavar="K", help="(%(default)s)")
+    predict.add_argument("--ids", type=_columns, metavar="A,B,...", help="only these nodes'")
+    predict.add_argument("--unobserved-only", action="store_true", help="skip known non-ties")
+    for command in (predict, _command(commands, "fill", "list a field's hidden values")):
+        _add_saved_fit(command)
+        command.add_argument("--out", metavar="FILE", help="write a .csv file instead")
+
+
+def _add_surveys(commands: Any) -> None:
+    scale = _command(commands, "scale-up", 'sizes from "How many X do you know?"')
+    scale.add_argument("answers", metavar="ANSWERS", help="a table: id, and a column per group")
+    scale.add_argument("--known", required=True, metavar="FILE", help="a table: id, size")
+    scale.add_argument("--population", required=True, type=float, metavar="PEOPLE")
+    scale.add_argument("--method", default="overdispersed", help="overdispersed (default) or ratio")
+    scale.add_argument("--out", metavar="FILE", help="write the degrees to a .csv file")
+    _add_seed(scale)
+
+    sample = commands.add_parser("sample", help="simulate a survey of a network")
+    designs = sample.add_subparsers(dest="design", required=True)
+    egos = _command(designs, "egos", "the ties of nodes drawn at random")
+    snowball = _command(designs, "snowball", "the ties of all nodes near some seeds")
+    referrals = _command(designs, "referrals", "a respondent-driven sample")
+    for command in (egos, referrals):
+        command.add_argument("--size", type=int, required=True, help="how many respondents")
+    for command in (snowball, referrals):
+        command.add_argument("--seeds", type=int, default=10, help="how many start (%(default)s)")
+    snowball.add_argument("--waves", type=int, default=1, help="after the seeds (%(default)s)")
+    referrals.add_argument("--coupons", type=int, default=3, help="each (%(default)s)")
+    for command in (egos, snowball, referrals):
+        _add_network(command)
+        command.add_argument("--out", required=True, metavar="FILE", help="such as sample.csv")
+        _add_seed(command)
+
+    rds = _command(commands, "rds", "estimate a mean from a respondent-driven sample")
+    _add_network(rds)
+    rds.add_argument("--attribute", required=True, metavar="COLUMN")
+    rds.add_argument("--degree", default="degree", metavar="COLUMN", help="(%(default)s)")
+    rds.add_argument("--shares", action="store_true", help="the numbers are codes of levels")
+    for command in (scale, rds):
+        command.add_argument("--json", action="store_true", help="print one JSON object")
 
 
 def _add_saved_fit(command: Any) -> None:

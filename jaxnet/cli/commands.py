@@ -10,6 +10,7 @@ import jax
 import platformdirs
 
 import jaxnet as jn
+from jaxnet.cli import unobserved
 from jaxnet.cli.data import read_sample
 from jaxnet.cli.describe import describe
 from jaxnet.cli.output import as_json, require_writable, save_figure
@@ -66,6 +67,7 @@ _MODELS: dict[str, Callable[[Namespace], Model]] = {
     "ergm": _ergm,
     "latent": _latent,
     "blocks": _blocks,
+    "field": lambda args: jn.Autologistic(args.attribute, args.covariates, args.normalised),
 }
 
 
@@ -189,4 +191,5 @@ _COMMANDS: dict[str, Callable[[Namespace], None]] = {
     "gof": _gof,
     "compare": _compare,
     "demo": _demo,
+    **unobserved.COMMANDS,
 }

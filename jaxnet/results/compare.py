@@ -62,7 +62,9 @@ def _same_folds(one: CrossValidation, other: CrossValidation) -> bool:
     return (
         len(one.folds) == len(other.folds)
         and one.network.nodes.index.equals(other.network.nodes.index)
-        and all(map(np.array_equal, *([fold.pairs for fold in cv.folds] for cv in (one, other))))
+        and all(
+            np.array_equal(a.pairs, b.pairs) for a, b in zip(one.folds, other.folds, strict=True)
+        )
         and _same_ties(one.network, other.network)
     )
 

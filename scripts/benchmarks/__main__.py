@@ -15,6 +15,9 @@ SUITES = {
     "blocks": ("blocks", "main"),
     "graphs": ("graphs", "main"),
     "reading": ("reading", "main"),
+    "links": ("unobserved", "links"),
+    "field": ("unobserved", "fields"),
+    "surveys": ("unobserved", "surveys"),
     "ten-million": ("spatial", "ten_million"),
 }
 

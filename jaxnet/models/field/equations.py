@@ -12,12 +12,14 @@ from jaxnet.models.field.gibbs import Chains, conditionals
 
 _STATES_FOR_CURVATURE = 32
 _QUADRATURE = 10
+_MOST_R_HAT = 1.1
 
 
 class Equation(NamedTuple):
     """The estimate has `score` 0. `slope` is minus its derivative, and `spread` its variance.
 
     `complete` is the slope if no value were hidden, and `noise` the score's Monte Carlo variance.
+    `between` is the score's variance from chain to chain, if they have not mixed.
     """
 
     score: np.ndarray
@@ -25,14 +27,14 @@ class Equation(NamedTuple):
     spread: np.ndarray
     complete: np.ndarray
     noise: np.ndarray
-    r_hat: float = 1.0
+    between: np.ndarray
 
 
 class _Moments(NamedTuple):
     mean: np.ndarray
     cov: np.ndarray
     noise: np.ndarray
-    r_hat: float
+    between: np.ndarray
 
 
 def _moments(series: Iterable[np.ndarray]) -> _Moments:
@@ -40,7 +42,10 @@ def _moments(series: Iterable[np.ndarray]) -> _Moments:
     draws = np.array(list(series)).transpose(2, 0, 1)
     flat = draws.reshape(-1, draws.shape[2])
     cov, root = np.atleast_2d(np.cov(flat.T)), np.sqrt(autocorrelation_time(draws) / len(flat))
-    return _Moments(flat.mean(axis=0), cov, cov * np.outer(root, root), float(r_hat(draws).max()))
+    if r_hat(draws).max() < _MOST_R_HAT:
+        return _Moments(flat.mean(axis=0), cov, cov * np.outer(root, root), 0 * cov)
+    between = np.cov(draws.mean(axis=1).T)
+    return _Moments(flat.mean(axis=0), cov, between / len(draws), between)
 
 
 def _statistics(field: Field, marks: np.ndarray) -> np.ndarray:
@@ -65,7 +70,7 @@ class Enumeration:
 
         mean, cov = moments(self.statistics)
         given, lost = moments(self.statistics[:, self.agrees])
-        return Equation(given - mean, cov - lost, cov - lost, cov, 0 * cov)
+        return Equation(given - mean, cov - lost, cov - lost, cov, 0 * cov, 0 * cov)
 
     def log_likelihood(self, theta: np.ndarray) -> float:
         values = theta @ self.statistics
@@ -80,9 +85,9 @@ def likelihood_equation(
 ) -> Equation:
     """From chains that hold the known values, and chains that hold nothing."""
     given, whole = (_simulated(chains, theta, sweeps, burn) for chains in (held, free))
-    slope, worst = whole.cov - given.cov, max(given.r_hat, whole.r_hat)
+    slope, between = whole.cov - given.cov, given.between + whole.between
     noise = given.noise + whole.noise
-    return Equation(given.mean - whole.mean, slope, slope, whole.cov, noise, worst)
+    return Equation(given.mean - whole.mean, slope, slope, whole.cov, noise, between)
 
 
 def _simulated(chains: Chains, theta: np.ndarray, sweeps: int, burn: int) -> _Moments:
@@ -148,7 +153,8 @@ class Pseudo:
         field = self.field
         votes = neighbour_sums(field.ties, field.indicators(field.seen[:, None]))[field.known]
         hessian, spread = self._curvature(theta, votes[:, :, 0])
-        return Equation(self._scores(theta, votes)[:, 0], hessian, spread, hessian, 0 * hessian)
+        score = self._scores(theta, votes)[:, 0]
+        return Equation(score, hessian, spread, hessian, 0 * hessian, 0 * hessian)
 
     def _scores(self, theta: np.ndarray, votes: np.ndarray) -> np.ndarray:
         residuals = self._parts(theta, votes)[1]
@@ -168,7 +174,8 @@ class Pseudo:
             series.append(np.vstack([self._scores(theta, own), field.statistics(marks, votes)]))
             if sweep % every == 0:
                 curvatures.append(self._curvature(theta, own[:, :, len(curvatures) % held.count]))
-        (mean, cov, noise, worst), k = _moments(series), len(theta)
+        (mean, cov, noise, between), k = _moments(series), len(theta)
         hessian, spread = np.mean(curvatures, axis=0)
         slope = hessian - cov[:k, k:]
-        return Equation(mean[:k], slope, spread - cov[:k, :k], hessian, noise[:k, :k], worst)
+        cov, noise, between = (each[:k, :k] for each in (cov, noise, between))
+        return Equation(mean[:k], slope, spread - cov, hessian, noise, between)

@@ -8,6 +8,7 @@ from jaxnet.errors import ModelError
 from jaxnet.inference.priors import Penalty
 from jaxnet.models.field.equations import (
     Enumeration,
+    Equation,
     Pseudo,
     likelihood_equation,
     path_log_likelihood,
@@ -19,6 +20,7 @@ from jaxnet.progress import report
 
 MOST_STATES = 2**16
 _DRAWS, _LEAST_SWEEPS, _BURN = 400, 40, 20
+_MOST_DISPUTE = 0.2
 
 
 class Outcome(NamedTuple):
@@ -26,6 +28,7 @@ class Outcome(NamedTuple):
     probabilities: np.ndarray
     loglik: float = np.nan
     loglik_error: float = 0.0
+    disputed: int = 0  # Nodes about whose probabilities the chains disagree.
 
 
 def is_enumerable(field: Field) -> bool:
@@ -46,52 +49,54 @@ def by_enumeration(field: Field, prior: Penalty) -> Outcome:
 
 def by_chains(field: Field, prior: Penalty, method: str, rng: np.random.Generator) -> Outcome:
     pseudo, seen = Pseudo(field), field.indicators(field.seen[:, None])
-    root = solve(pseudo.without_hidden, np.zeros(len(field.names)), prior)
+    zero = np.zeros(len(field.names))
+    # The likelihood may have a peak where the pseudo-likelihood, its start, has none.
+    held_in = prior.plus(Penalty.around(zero, 1)) if method == "mcmle" else prior
+    root = solve(pseudo.without_hidden, zero, held_in)
     if root.problem:
         return Outcome(root, seen[:, :, 0])
     if method == "mple" and not field.hidden.size:
         return Outcome(root, seen[:, :, 0], float(pseudo.log_likelihood(root.theta, seen)[0]))
     held = Chains(field, field.hidden, rng)
     sweeps = max(_DRAWS // held.count, _LEAST_SWEEPS)
-    if field.hidden.size:
-        root = solve_noisy(
-            lambda theta, effort: pseudo.equation(held, theta, sweeps * effort, _BURN * effort),
-            root.theta,
-            prior,
-        )
-    if method == "mcmle":
-        free = Chains(field, np.arange(field.shape[0]), rng)
-        root = solve_noisy(
-            lambda theta, effort: likelihood_equation(
-                held, free, theta, 2 * sweeps * effort, 2 * _BURN * effort
-            ),
-            root.theta,
-            prior,
-        )
+    free = Chains(field, np.arange(field.shape[0]), rng) if method == "mcmle" else None
+
+    def equation(theta: np.ndarray, effort: int) -> Equation:
+        if effort > 1:
+            for chains in filter(None, (held, free)):
+                chains.anneal(theta, _BURN * effort)
+        if free is None:
+            return pseudo.equation(held, theta, sweeps * effort, _BURN * effort)
+        return likelihood_equation(held, free, theta, 2 * sweeps * effort, _BURN * effort)
+
+    root = solve_noisy(equation, root.theta, prior)
     if root.problem:
         return Outcome(root, seen[:, :, 0])
     report("Filling in the hidden values")
     sweeps, burn = sweeps * root.effort, _BURN * root.effort
-    p, values = _filled(held, pseudo, root.theta, 2 * sweeps, burn)
-    if method == "mcmle":
+    p, disputed, values = _filled(held, pseudo, root.theta, 2 * sweeps, burn)
+    if free is not None:
         report("Integrating the log-likelihood")
-        return Outcome(root, p, *path_log_likelihood(held, free, root.theta, sweeps, burn))
-    return Outcome(root, p, float(values.mean()), float(values.std(ddof=1) / len(values) ** 0.5))
+        loglik = path_log_likelihood(held, free, root.theta, sweeps, burn)
+        return Outcome(root, p, *loglik, disputed)
+    error = values.std(ddof=1) / len(values) ** 0.5
+    return Outcome(root, p, float(values.mean()), float(error), disputed)
 
 
 def _filled(
     held: Chains, pseudo: Pseudo, theta: np.ndarray, sweeps: int, burn: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each node's probabilities, and a log pseudo-likelihood from each chain.
+) -> tuple[np.ndarray, int, np.ndarray]:
+    """Each node's probabilities, how many are disputed, and each chain's log pseudo-likelihood.
 
     A mean of conditional probabilities is less noisy than a count of the levels drawn.
     """
     field = held.field
     ties, own = field.ties[field.hidden], field.own_scores(theta)[field.hidden, :, None]
     p, values = field.indicators(field.seen[:, None])[:, :, 0], []
+    by_chain = np.zeros_like(held.marks[field.hidden])
     for sweep, marks in enumerate(held.run(theta, sweeps, burn)):
-        given = conditionals(own + theta[-1] * neighbour_sums(ties, marks))
-        p[field.hidden] += given.mean(axis=2) / sweeps
+        by_chain += conditionals(own + theta[-1] * neighbour_sums(ties, marks)) / sweeps
         if sweep % 8 == 0:
             values.append(pseudo.log_likelihood(theta, marks))
-    return p, np.mean(values, axis=0)
+    p[field.hidden] = by_chain.mean(axis=2)
+    return p, int((by_chain.std(axis=2) > _MOST_DISPUTE).any(axis=1).sum()), np.mean(values, axis=0)

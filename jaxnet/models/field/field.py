@@ -90,7 +90,7 @@ class Field:
 
 
 def neighbour_sums(ties: csr_array, values: np.ndarray) -> np.ndarray:
-    return (ties @ values.reshape(len(values), -1)).reshape(-1, *values.shape[1:])
+    return (ties @ values.reshape(len(values), -1)).reshape(ties.shape[0], *values.shape[1:])
 
 
 def _levels(values: pd.Series, attribute: str) -> pd.Index:

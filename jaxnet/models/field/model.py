@@ -22,7 +22,7 @@ from jaxnet.results.figures import new_figure, plain, tidy
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Check, Model, Options
 
-_SWEEPS, _CELLS_AT_ONCE = 300, 1_000_000
+_SWEEPS, _CELLS_AT_ONCE = 100, 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,11 +172,15 @@ def _notes(field: Field, found: Outcome, method: str, has_prior: bool) -> Iterat
     elif found.root.problem:
         other = "method='mple'" if method == "mcmle" else "more known values"
         yield (
-            "The chains did not agree on an estimate. A field that is strongly coupled jumps "
-            f"between states that are nearly all of one level. Try {other}, normalised=True or "
-            "a prior."
+            "The chains did not agree on an estimate. There may be no finite one, or the field may "
+            f"jump between states that are nearly all of one level. Try {other}, or a prior."
         )
     else:
+        if found.disputed:
+            yield (
+                f"The chains disagree about {found.disputed:,} node(s), whose probabilities are "
+                "rough: strongly tied nodes with no value hold each other at one level."
+            )
         if has_prior:
             yield "Estimates are posterior modes."
         if method == "mple":

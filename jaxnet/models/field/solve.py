@@ -11,7 +11,7 @@ from jaxnet.progress import report
 
 _LONGEST_STEP = 2.0
 _FLAT = 1e-8
-_MOST_R_HAT, _MOST_NOISE = 1.1, 0.1
+_MOST_NOISE, _MOST_BETWEEN = 0.1, 0.5  # In standard errors.
 
 
 class Root(NamedTuple):
@@ -40,7 +40,8 @@ def _step(found: Equation, theta: np.ndarray, prior: Penalty) -> tuple[np.ndarra
     values, vectors = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, cov).T))
     axes = root @ vectors
     cov = axes * np.where(values > 0, values, 1) @ axes.T
-    moved = theta + step * min(1, _LONGEST_STEP / max(np.abs(step).max(), 1e-300))
+    longest = max(_LONGEST_STEP, 0.3 * np.abs(theta).max())
+    moved = theta + step * longest / max(np.abs(step).max(), longest)
     return step, Root(moved, cov, inverse @ found.noise @ inverse.T, ""), damped
 
 
@@ -88,8 +89,13 @@ def solve_noisy(
         except np.linalg.LinAlgError:
             break
         se, noise = np.sqrt(np.diag(root.cov)), np.sqrt(np.abs(np.diag(root.noise)))
-        is_near = bool((np.abs(step) < 0.2 * se + 2 * noise).all())
-        is_precise = found.r_hat < _MOST_R_HAT and (noise < _MOST_NOISE * se).all() and not damped
+        # On the way to infinity, steps stay long while the errors grow.
+        is_near = bool((np.abs(step) < np.minimum(0.2 * se + 2 * noise, 0.3)).all())
+        # A few nodes may be stuck, so long as every chain would give much the same estimate.
+        inverse = np.linalg.pinv(found.slope + prior.precision)
+        between = np.diag(inverse @ found.between @ inverse.T)
+        is_precise = not damped and bool((between < (_MOST_BETWEEN * se) ** 2).all())
+        is_precise &= bool((noise < np.minimum(_MOST_NOISE * se, 0.2)).all())
         if is_near and is_precise:
             return root._replace(effort=effort)
         if is_near and effort == 16:

@@ -43,7 +43,9 @@ class Answers(NamedTuple):
         counts = np.column_stack([_counts(values) for _, values in table.items()])
         given = ~np.isnan(counts)
         if (empty := given.sum(axis=0) < 2).any():
-            raise InputError(f"Fewer than two answered about {some(table.columns[empty])}. Drop it.")
+            raise InputError(
+                f"Fewer than two answered about {some(table.columns[empty])}. Drop it."
+            )
         if not np.nansum(counts[:, ~np.isnan(sizes)]):
             raise InputError("Nobody knows anyone in a group of known size, so there is no scale.")
         counts = np.nan_to_num(counts)
