@@ -139,12 +139,14 @@ def test_errors_are_the_spread_about_the_truth(simulated, share, count):
 @needs_data
 def test_hidden_dorms_are_recovered_as_well_as_by_a_vote():
     net = real_network("fb100_caltech36", False)
-    dorm = net.nodes.dorm
-    seen = dorm.mask(np.random.default_rng(0).random(len(dorm)) < 0.2)
-    fit = jn.fit(jn.Autologistic("dorm"), net.with_attributes(dorm=seen), seed=0)
-    marks, hidden = pd.get_dummies(seen, dtype=float), seen.isna() & dorm.notna()
-    vote = marks.columns[(net.adjacency() @ marks.to_numpy()).argmax(axis=1)]
-    assert (fit.labels == dorm)[hidden].mean() >= (dorm == vote)[hidden].mean()
+    dorm, lead = net.nodes.dorm, 0
+    for hidden in np.array_split(np.random.default_rng(0).permutation(dorm.dropna().index), 5):
+        seen = dorm.mask(dorm.index.isin(hidden))
+        fit = jn.fit(jn.Autologistic("dorm"), net.with_attributes(dorm=seen), seed=0)
+        marks = pd.get_dummies(seen, dtype=float)
+        vote = marks.columns[(net.adjacency() @ marks.to_numpy()).argmax(axis=1)]
+        lead += (fit.labels == dorm)[hidden].sum() - (dorm == vote)[hidden].sum()
+    assert lead >= 0
 
 
 @pytest.mark.parametrize("method", ["exact", "mple", "mcmle"])
