@@ -61,7 +61,7 @@ def test_sums_and_gradients_leave_out_unobserved_dyads(case):
             results = [function(theta, problem.logit, dyads, shift) for shift in shifts]
             value, gradient = jax.tree.map(lambda *v: np.mean(v, axis=0), *results)
             assert value == pytest.approx(expected(0), rel=1e-7)
-            slope = sum(map(np.vdot, gradient, change))
+            slope = sum(map(np.vdot, gradient, change, strict=True))
             assert slope == pytest.approx((expected(1e-6) - expected(-1e-6)) / 2e-6, rel=1e-4)
 
 

@@ -21,7 +21,6 @@ from jaxnet.results.independent import located_pairs
 from jaxnet.results.model import Model, Options
 from jaxnet.terms.design import Formula, formula_terms, require_known
 from jaxnet.terms.parser import Call
-
 lazy from jaxnet.models.latent.plot import plot
 
 _FORMS = ("distance", "inner")
