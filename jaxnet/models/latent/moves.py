@@ -100,7 +100,7 @@ def _as_theta(parts: Parts, like: Theta) -> Theta:
 
 
 def _times(matrix: Parts, parts: Parts) -> Parts:
-    positions = jnp.stack([product(matrix.positions, axis) for axis in parts.positions.T], axis=1)
+    positions = jnp.stack([row_sums(matrix.positions, axis) for axis in parts.positions.T], axis=1)
     return Parts(positions, matrix.effects * parts.effects, product(matrix.shared, parts.shared))
 
 

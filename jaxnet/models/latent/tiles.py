@@ -39,7 +39,8 @@ def product(left: Array, right: Array) -> Array:
 
 
 def row_sums(values: Array, weights: Array | None = None) -> Array:
-    return product(values, jnp.ones(values.shape[-1], values.dtype) if weights is None else weights)
+    """Not as a matrix times a vector, which XLA does not vectorise on a CPU."""
+    return (values if weights is None else values * weights).sum(axis=-1)
 
 
 class Ends(NamedTuple):
