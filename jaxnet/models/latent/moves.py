@@ -173,7 +173,7 @@ def _jump(theta: Theta, jumps: Jumps, target: Target) -> Theta:
         offered = jnp.where(jump.anchor == jump.node, jnp.sqrt(variances) * jump.noise, near)
         both = jnp.stack([axes[:, jump.node], offered])
         rows = nodes.take(jnp.stack([jump.node] * 2))._replace(axes=tuple(both.T))
-        counts = dyads.block(jump.node, 1)
+        counts = dyads.row(jump.node)
         values = logit.row_totals(coef, rows, nodes._replace(axes=tuple(axes)), counts)
         tied = jnp.minimum(jnp.asarray(counts.ties).sum(axis=0), 1)
         square = sum((both[:, k, None] - axes[k]) ** 2 for k in range(dim))

@@ -43,10 +43,19 @@ def _standing(net: Network, size: int) -> np.ndarray:
     return padded(1.0 + net.egos, size)
 
 
+def _band(strips: int) -> np.ndarray:
+    """(strip, k): each strip, and those that follow it half way round a ring."""
+    return (np.arange(strips)[:, None] + np.arange(strips // 2 + 1)) % strips
+
+
 class Exact(eqx.Module):
-    """Every dyad, as dense strips of (strip, direction, row, column)."""
+    """Every dyad. `counts` are whole matrices, and `band` has each pair of nodes once.
+
+    That is as (strip, direction, row, column), with the columns of the strips in `_band`.
+    """
 
     counts: Counts
+    band: Counts
     in_turn: bool = eqx.field(static=True)
 
     @classmethod
@@ -69,31 +78,39 @@ class Exact(eqx.Module):
 
     @classmethod
     def _in_strips(cls, ties: np.ndarray, trials: np.ndarray) -> Exact:
-        size = ties.shape[-1]
+        directions, size = ties.shape[:2]
         height = min(size // 2, 32)
-        strips = (v.reshape(len(v), -1, height, size).swapaxes(0, 1) for v in (ties, trials))
-        return cls(Counts(*strips), runtime.on_cpu())
+        strips = size // height
+        others = _band(strips)
+        # A strip meets itself, and one exactly opposite, from both sides.
+        shares = np.where(2 * others[0] % strips, 1, 0.5).astype(ties.dtype)[:, None]
 
-    def block(self, start: Array, height: int) -> Counts:
-        """The rows from `start`, which must lie in one strip."""
+        def banded(values: np.ndarray) -> np.ndarray:
+            blocks = values.reshape(directions, strips, height, strips, height)
+            band = np.stack([blocks[:, k][:, :, own] for k, own in enumerate(others)])
+            return (band * shares).reshape(strips, directions, height, -1)
 
-        def cut(values: Array) -> Array:
-            strip, row = jnp.divmod(start, values.shape[2])
-            corner = strip, 0 * row, row, 0 * row
-            shape = 1, values.shape[1], height, values.shape[3]
-            return jax.lax.dynamic_slice(values, corner, shape)[0]
+        return cls(Counts(ties, trials), Counts(banded(ties), banded(trials)), runtime.on_cpu())
 
-        return jax.tree.map(cut, self.counts)
+    def row(self, node: Array) -> Counts:
+        return jax.tree.map(lambda v: jax.lax.dynamic_slice_in_dim(v, node, 1, 1), self.counts)
 
-    def total(self, kernel: Kernel, coef: Array, nodes: Ends, shift: Array) -> Any:
-        strips, _, height, size = jax.tree.leaves(self.counts)[0].shape
-        rows = jax.tree.map(lambda v: v.reshape(strips, height, *v.shape[1:]), nodes)
-        result = _each_strip(
-            lambda own: kernel(coef, own[0], nodes, own[1]), (rows, self.counts), self.in_turn
-        )
-        if isinstance(result, Gradient):
-            return Gradient(result.coef.sum(axis=0), result.nodes.reshape(size, -1))
-        return result.reshape(size)
+    def _each(self, kernel: Kernel, coef: Array, nodes: Ends) -> Any:
+        strips = len(jax.tree.leaves(self.band)[0])
+        rows = jax.tree.map(lambda v: v.reshape(strips, -1), nodes)
+        columns = jax.tree.map(lambda v: v[_band(strips)].reshape(strips, -1), rows)
+        return _each_strip(lambda own: kernel(coef, *own), (rows, columns, self.band), self.in_turn)
+
+    def values(self, logit: Logit, coef: Array, nodes: Ends, shift: Array) -> Array:
+        return self._each(logit.row_totals, coef, nodes).ravel()
+
+    def gradient(self, logit: Logit, coef: Array, nodes: Ends, shift: Array) -> Gradient:
+        (by_coef, by_row), by_column = self._each(logit.gradient_at_both_ends, coef, nodes)
+        strips, height, width = by_row.shape
+        steps = _band(strips)[0]
+        before = (np.arange(strips)[:, None] - steps) % strips
+        by_column = by_column.reshape(strips, -1, height, width)[before, steps].sum(axis=1)
+        return Gradient(by_coef.sum(axis=0), (by_row + by_column).reshape(-1, width))
 
 
 class Lists(eqx.Module):
@@ -151,7 +168,13 @@ class Sampled(eqx.Module):
         ties = Lists.of(net.edge_index, directions)
         return cls(ties, missing, _standing(net, size), trials, None, runtime.on_cpu())
 
-    def total(self, kernel: Kernel, coef: Array, nodes: Ends, shift: Array) -> Any:
+    def values(self, logit: Logit, coef: Array, nodes: Ends, shift: Array) -> Array:
+        return self._total(logit.row_values, coef, nodes, shift)
+
+    def gradient(self, logit: Logit, coef: Array, nodes: Ends, shift: Array) -> Gradient:
+        return self._total(logit.gradient, coef, nodes, shift)
+
+    def _total(self, kernel: Kernel, coef: Array, nodes: Ends, shift: Array) -> Any:
         assert self.partners is not None
         cells, size = self.partners.cells, len(self.standing)
         drawn = cells[self.partners.cell, (self.partners.offset + shift) % cells.shape[1]]
@@ -188,7 +211,7 @@ Dyads = Exact | Sampled
 
 def node_log_likelihoods(theta: Theta, logit: Logit, dyads: Dyads, shift: Array = 0) -> Array:
     """Shares of the log-likelihood. In float32, subtract these before adding them up."""
-    return dyads.total(logit.row_values, *logit.unpack(theta), shift)
+    return dyads.values(logit, *logit.unpack(theta), shift)
 
 
 def log_likelihood(theta: Theta, logit: Logit, dyads: Dyads, shift: Array = 0) -> Array:
@@ -203,7 +226,7 @@ def _log_likelihood(theta: Theta, data: Any) -> Array:
 
 def _forward(theta: Theta, data: Any) -> tuple[Array, Theta]:
     logit, dyads, shift = data
-    by_coef, by_node = dyads.total(logit.gradient, *logit.unpack(theta), shift)
+    by_coef, by_node = dyads.gradient(logit, *logit.unpack(theta), shift)
     gradient = jax.tree.map(jnp.zeros_like, theta)._replace(
         coef=product(by_coef, logit.basis),
         positions=by_node[:, : theta.positions.shape[1]],

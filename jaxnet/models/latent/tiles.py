@@ -1,7 +1,7 @@
 """The likelihood of some nodes' ties to some others, and its gradient by the first nodes.
 
-The gradient is written out, as one pass over a tile and a few matrix products. On a CPU that is
-several times as fast as the reductions that automatic differentiation gives.
+The gradient is written out, as one pass over a tile and a few weighted sums. On a CPU that is
+several times as fast as what automatic differentiation gives.
 """
 
 from collections.abc import Callable
@@ -43,6 +43,15 @@ def row_sums(values: Array, weights: Array | None = None) -> Array:
     return (values if weights is None else values * weights).sum(axis=-1)
 
 
+def _column_sums(values: Array, weights: Array | None = None) -> Array:
+    return product(jnp.ones(len(values), values.dtype) if weights is None else weights, values)
+
+
+def _slot_sums(values: Array) -> Array:
+    """Unrolled, since there are few."""
+    return sum(values)
+
+
 class Ends(NamedTuple):
     """Nodes at one end of some dyads. `sends` and `receives` are their summed effects.
 
@@ -66,8 +75,8 @@ def _facing(rows: Ends, columns: Ends) -> Ends:
     return rows if _listed(columns) else rows.take(np.s_[:, None])
 
 
-def _by_row(values: Array, columns: Ends) -> Array:
-    return sum(values) if _listed(columns) else row_sums(values)
+def _row_adder(columns: Ends) -> Callable[..., Array]:
+    return _slot_sums if _listed(columns) else row_sums
 
 
 class Counts(NamedTuple):
@@ -148,40 +157,66 @@ class Logit(eqx.Module):
     def row_totals(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> Array:
         """The log-likelihood of all of each row's dyads, both ways."""
         values = self._each_way(_log_mass, coef, _facing(rows, columns), columns, counts)
-        return _by_row(sum(values), columns)
+        return _row_adder(columns)(sum(values))
 
     def row_values(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> Array:
         """Each row's share of the log-likelihood: over all rows, every dyad counts once."""
         sent = self._each_way(_log_mass, coef, _facing(rows, columns), columns, counts)[0]
-        return _by_row(sent, columns) * (self.directions / 2)
+        return _row_adder(columns)(sent) * (self.directions / 2)
 
     def gradient(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> Gradient:
         """The whole gradient by each row's node, and the rows' share of that by `coef`."""
-        senders = _facing(rows, columns)
-        scores = self._each_way(_score, coef, senders, columns, counts)
-        totals = [_by_row(score, columns) for score in scores]
-        by_coef = jnp.zeros_like(coef)
-        for column, value in self.design.entries(senders.index, columns.index):
-            if not isinstance(column, int):
-                cells = jnp.broadcast_to(column, scores[0].shape)
-                by_coef = by_coef.at[cells].add(scores[0] * value)
-            elif np.ndim(value) == 0:
-                by_coef = by_coef.at[column].add(row_sums(totals[0]) * value)
-            else:
-                by_coef = by_coef.at[column].add(row_sums(_by_row(scores[0] * value, columns)))
-        by_node = self._pull(sum(scores), rows, columns)
-        if self.effects:
-            by_node += [total * (self.directions / 2) for total in (totals[0], totals[-1])]
-        return Gradient(by_coef * (self.directions / 2), jnp.stack(by_node, axis=1))
+        senders, add = _facing(rows, columns), _row_adder(columns)
+        scores, pull = self._scores(coef, senders, columns, counts)
+        return Gradient(
+            self._by_coef(coef, scores[0], senders, columns, add) * (self.directions / 2),
+            self._by_node(scores, pull, rows, columns, add),
+        )
 
-    def _pull(self, score: Array, rows: Ends, columns: Ends) -> list[Array]:
-        square = self._closeness(_facing(rows, columns), columns)[1]
-        weight = score if square is None else score * jax.lax.rsqrt(square)
-        axes = list(zip(rows.axes, columns.axes, strict=True))
-        if _listed(columns):
-            return [sum(weight * (other if self.inner else other - own)) for own, other in axes]
-        if self.inner:
-            return [row_sums(weight, other) for other in columns.axes]
-        # Measured from a nearby node, so that little cancels in a wide space.
-        total = row_sums(weight)
-        return [row_sums(weight, other - own[0]) - total * (own - own[0]) for own, other in axes]
+    def gradient_at_both_ends(
+        self, coef: Array, rows: Ends, columns: Ends, counts: Counts
+    ) -> tuple[Gradient, Array]:
+        """That of `row_totals`, and then its gradient by each column's node."""
+        senders = _facing(rows, columns)
+        scores, pull = self._scores(coef, senders, columns, counts)
+        by_coef = self._by_coef(coef, scores[0], senders, columns, row_sums)
+        if not self.symmetric:
+            by_coef += self._by_coef(coef, scores[1], columns, senders, row_sums)
+        by_row = self._by_node(scores, pull, rows, columns, row_sums)
+        by_column = self._by_node(scores[::-1], pull, columns, rows, _column_sums)
+        return Gradient(by_coef, by_row), by_column
+
+    def _scores(self, coef: Array, a: Ends, b: Ends, counts: Counts) -> tuple[list[Array], Array]:
+        """By each direction's logit; and how hard each dyad pulls its ends, per unit of length."""
+        scores, square = self._each_way(_score, coef, a, b, counts), self._closeness(a, b)[1]
+        return scores, sum(scores) if square is None else sum(scores) * jax.lax.rsqrt(square)
+
+    def _by_coef(
+        self, coef: Array, score: Array, sender: Ends, receiver: Ends, add: Callable[..., Array]
+    ) -> Array:
+        total = jnp.zeros_like(coef)
+        for column, value in self.design.entries(sender.index, receiver.index):
+            if not isinstance(column, int):
+                total = total.at[jnp.broadcast_to(column, score.shape)].add(score * value)
+            elif np.ndim(value) == 0:
+                total = total.at[column].add(add(score).sum() * value)
+            else:
+                total = total.at[column].add(add(score * value).sum())
+        return total
+
+    def _by_node(
+        self, scores: list[Array], pull: Array, ends: Ends, others: Ends, add: Callable[..., Array]
+    ) -> Array:
+        """`add` sums a tile over `others`."""
+        axes = list(zip(ends.axes, others.axes, strict=True))
+        if _listed(others):
+            parts = [add(pull * (other if self.inner else other - own)) for own, other in axes]
+        elif self.inner:
+            parts = [add(pull, other) for other in others.axes]
+        else:
+            # Measured from one of the nodes, so that little cancels in a wide space.
+            total = add(pull)
+            parts = [add(pull, other - own[0]) - total * (own - own[0]) for own, other in axes]
+        if self.effects:
+            parts += [add(score) * (self.directions / 2) for score in (scores[0], scores[-1])]
+        return jnp.stack(parts, axis=1)
