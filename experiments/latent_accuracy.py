@@ -1,70 +1,85 @@
-"""How right latent space fits are: `python -m experiments.latent_accuracy STUDY ...`.
+"""Check latent space fits against latentnet, between seeds, and on held-out dyads.
 
-All but `selection` need JAXNET_REFERENCE_DATA.
+Run: python experiments/latent_accuracy.py FOLDER [reference] [seeds] [held-out]
+FOLDER holds reference/latent.json and data/NETWORK/{edges,nodes}.csv.
 """
 
-import sys
+import argparse
+import json
+from pathlib import Path
 
 import numpy as np
 from scipy.stats import mannwhitneyu
 
 import jaxnet as jn
-from tests.data import real_network, reference
-from tests.latent.naive import gaps_from_reference, simulated
 
 
-def latentnet(seeds=range(5)):
-    """The largest gaps from latentnet's posteriors, over seeds."""
-    for case in reference("latent.json", []):
-        gaps = np.max([gaps_from_reference(case, seed)[1] for seed in seeds], axis=0)
-        print(case["network"], case["clusters"], case["effects"], "mean, sd, p:", gaps.round(3))
+def read(folder, name, directed=False):
+    files = [next((folder / "data" / name).glob(f"{t}.csv*")) for t in ("edges", "nodes")]
+    return jn.read(*files, directed=directed)
 
 
-def modes(seeds=range(4)):
-    """Whether seeds agree on Caltech, whose posterior has many modes."""
-    net = real_network("fb100_caltech36", False)
-    for seed in seeds:
-        fit = jn.fit(jn.LatentSpace(), net, method="mcmc", seed=seed)
-        loglik = fit.draws["loglik"]
-        print(f"seed {seed}: log-likelihood {loglik.mean():,.0f}, sd {loglik.std():.0f}.")
-        print(fit.notes[0], flush=True)
+def short_run(net, seed):
+    """Two chains, stopped long before their effective sizes would pass."""
+    try:
+        return jn.fit(jn.LatentSpace(chains=2, budget=150), net, method="mcmc", seed=seed)
+    except jn.ConvergenceError as error:
+        return error.fit
 
 
-def held_out(names=("fb100_caltech36", "fb100_reed98")):
-    """Predict a tenth of the dyads from the rest, and simulate the whole network."""
-    for name in names:
-        net = real_network(name, False)
-        i, j = np.triu_indices(net.n_nodes, 1)
-        hidden = np.random.default_rng(0).random(len(i)) < 0.1
-        i, j, ids = i[hidden], j[hidden], net.nodes.index.to_numpy()
-        pairs, tied = np.stack([ids[i], ids[j]], axis=1), net.adjacency()[i, j] > 0
-        for method in ("vi", "mcmc"):
-            fit = jn.fit(jn.LatentSpace(), net.with_missing(pairs), method=method, seed=0)
-            p = fit.predict(pairs)
+def reference(folder):
+    for case in json.loads((folder / "reference" / "latent.json").read_text()):
+        model = jn.LatentSpace(case["dim"], case["covariates"], case["clusters"], case["effects"])
+        fit = jn.fit(model, read(folder, case["network"], case["directed"]), seed=0)
+        names = [name.replace("(Intercept)", "intercept") for name in case["names"]]
+        draws = np.array([fit.draws[name].ravel() for name in names])
+        means = (draws.mean(axis=1) - case["posterior_mean"]) / case["posterior_sd"]
+        sds = draws.std(axis=1) / case["posterior_sd"] - 1
+        pairs = np.argwhere(~np.eye(len(case["ids"]), dtype=bool))
+        p = fit.predict(np.array(case["ids"])[pairs]) - np.array(case["tie_probability"])[*pairs.T]
+        line = (
+            f"{case['network']}, {fit.title}: largest gaps {abs(means).max():.3f} SD in a mean, "
+            f"{abs(sds).max():.1%} in an SD, {abs(p).max():.3f} in a tie probability"
+        )
+        if case["clusters"]:
+            same = fit.labels[case["ids"]] + 1 == case["clusters_found"]
+            line += f"; {same.sum()} of {len(same)} nodes in the same cluster"
+        yield line
+
+
+def seeds(folder):
+    net = read(folder, "fb100_caltech36")
+    for seed in range(4):
+        fit = short_run(net, seed)
+        loglik, intercept = fit.draws["loglik"], fit.draws["intercept"]
+        yield (
+            f"Caltech, seed {seed}: mean log-likelihood {loglik.mean():,.0f} (by chain "
+            f"{loglik.mean(axis=1).round()}, SD {loglik.std():.0f}); intercept "
+            f"{intercept.mean():.3f}; {np.mean(np.diff(intercept) != 0):.0%} of sweeps moved"
+        )
+
+
+def held_out(folder):
+    """A tenth of all dyads are hidden from both methods."""
+    for name in ("fb100_caltech36", "fb100_reed98"):
+        net = read(folder, name)
+        pairs = np.transpose(np.triu_indices(net.n_nodes, 1))
+        pairs = np.random.default_rng(0).permutation(pairs)[: len(pairs) // 10]
+        tied, ids = net.adjacency().toarray()[*pairs.T] > 0, net.nodes.index.to_numpy()[pairs]
+        seen = net.with_missing(ids)
+        for fit in (jn.fit(jn.LatentSpace(), seen, method="vi", seed=0), short_run(seen, 0)):
+            p = fit.predict(ids)
             auc = mannwhitneyu(p[tied], p[~tied]).statistic / (tied.sum() * (~tied).sum())
-            print(f"{name}, {method}: AUC {auc:.4f}", flush=True)
-        draws = jn.fit(jn.LatentSpace(), net, method="vi", seed=0).simulate(20, seed=0)
-        ratio = np.mean([draw.n_edges for draw in draws]) / net.n_edges
-        print(f"{name}, vi: simulated / observed edges {ratio:.4f}", flush=True)
-
-
-def selection(seeds=range(5), n=120):
-    """What `jn.compare` picks on simulated networks."""
-    for name, truths, candidates in [
-        ("dim", (1, 2, 3), range(1, 5)),
-        ("clusters", (0, 2, 3, 4), (0, 2, 3, 4, 5)),
-    ]:
-        models = {k: jn.LatentSpace(**{name: k}) for k in candidates}
-        for truth in truths:
-            picks = []
-            for seed in seeds:
-                net = simulated(n, seed=seed, **{name: truth})[0]
-                fits = {k: jn.fit(model, net, method="vi", seed=0) for k, model in models.items()}
-                picks.append(int(jn.compare(fits).index[0]))
-            print(f"{name} {truth}: picked {picks}", flush=True)
+            edges = np.mean([drawn.n_edges for drawn in fit.simulate(10, seed=0)])
+            yield f"{name}, {fit.method}: AUC {auc:.4f}; edges {edges / net.n_edges - 1:+.1%}"
 
 
 if __name__ == "__main__":
-    studies = {study.__name__: study for study in (latentnet, modes, held_out, selection)}
-    for study in sys.argv[1:] or studies:
-        studies[study]()
+    checks = {"reference": reference, "seeds": seeds, "held-out": held_out}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("checks", nargs="*", choices=checks)
+    args = parser.parse_args()
+    for check in args.checks or checks:
+        for line in checks[check](args.folder):
+            print(line, flush=True)

@@ -18,6 +18,8 @@ _MOST_TIES = 5_000
 _MOST_REGIONS = 150
 _MOST_NAMED = 40
 _MOST_LEVELS = 12
+# A region is left out if it covers more of the picture than this, or than a few nodes' shares.
+_MOST_COVER, _MOST_SHARES = 0.06, 8
 _GREY = "0.7"
 # Half of a normal law in the plane lies within this many standard deviations.
 _HALF = np.sqrt(2 * np.log(2))
@@ -50,14 +52,26 @@ def plot(
         lines = points[net.edge_index[drawn]]
         axes.add_collection(LineCollection(lines, colors="0.3", linewidths=0.5, alpha=alpha))
         captions.append(f"Lines: {_share(len(drawn), net.n_edges)} ties.")
+    vague = np.zeros(n, bool)
     if uncertainty and fit.method != "map":
-        drawn = rng.permutation(n)[:_MOST_REGIONS]
-        _draw_regions(axes, points[drawn], _spreads(fit, drawn, shown), colours[drawn])
-        kind = "50% regions" if fit.method == "mcmc" else "variational 50% regions, too small,"
-        captions.append(f"Shaded: {kind} of {_share(len(drawn), n)} nodes.")
+        spreads = _spreads(fit, shown)
+        if dim > 1:
+            areas = np.pi * _HALF**2 * np.sqrt(abs(np.linalg.det(spreads)))
+            vague = areas > max(_MOST_COVER, _MOST_SHARES / n) * np.ptp(points, axis=0).max() ** 2
+        if len(drawn := rng.permutation(np.flatnonzero(~vague))[:_MOST_REGIONS]):
+            _draw_regions(axes, points[drawn], spreads[drawn], colours[drawn])
+            kind = "50% regions" if fit.method == "mcmc" else "variational 50% regions, too small,"
+            captions.append(f"Shaded: {kind} of {_share(len(drawn), n)} nodes.")
+        if vague.any():
+            captions.append(f"Hollow: {vague.sum():,} whose regions are too wide to shade.")
     # No level should hide the others by coming last in the table.
     order, size = rng.permutation(n), np.clip(12_000 / n**0.9, 0.3, 45)
-    axes.scatter(*points[order].T, s=size, c=colours[order], lw=0, zorder=3, rasterized=n > 2000)
+    look = {
+        "facecolors": np.where(vague[:, None], 0, colours)[order],
+        "edgecolors": colours[order],
+        "linewidths": (vague * np.sqrt(size) / 7)[order],
+    }
+    axes.scatter(*points[order].T, s=size, zorder=3, rasterized=n > 2000, **look)
     for name, at in zip(net.nodes.index[: n * (n <= _MOST_NAMED)], points, strict=False):
         axes.annotate(plain(name), at, (4, 4), textcoords="offset points", size="x-small")
     axes.set(xlabel=f"axis {shown[0]}", ylabel=f"axis {shown[1]}" if dim > 1 else "rank")
@@ -89,9 +103,11 @@ def _colours(axes: Any, values: pd.Series | None, n: int) -> np.ndarray:
         colours = scale.to_rgba(numbers)
         axes.figure.colorbar(scale, ax=axes, label=plain(values.name), shrink=0.7)
         return colours
-    levels = sorted(counts.index[:_MOST_LEVELS], key=lambda v: (isinstance(v, str), v))
+    # The commonest levels get the strongest colours.
+    levels = counts.index[:_MOST_LEVELS]
     codes = pd.Index(levels, dtype=object).get_indexer(values.astype(object))
-    key = [(plain(label(level)), palette[k]) for k, level in enumerate(levels)]
+    listed = sorted(enumerate(levels), key=lambda own: (isinstance(own[1], str), own[1]))
+    key = [(plain(label(level)), palette[k]) for k, level in listed]
     key += [("other or unknown", grey)] * bool((codes < 0).any())
     marks = [Line2D([], [], marker="o", ls="", color=colour, label=text) for text, colour in key]
     title = plain(values.name)
@@ -99,14 +115,22 @@ def _colours(axes: Any, values: pd.Series | None, n: int) -> np.ndarray:
     return np.vstack([palette, grey])[codes]
 
 
-def _spreads(fit: Fit, nodes: np.ndarray, shown: list[int]) -> np.ndarray:
-    """Each node's covariance, on the plotted axes that are latent."""
-    shown = shown if fit.state["positions"].shape[1] > 1 else [0]
+def _spreads(fit: Fit, shown: list[int]) -> np.ndarray:
+    """Each node's covariance on the plotted axes that are latent, at the point estimate's scale.
+
+    Where places are uncertain, the estimate fills a smaller space than any one draw does.
+    """
+    positions = fit.state["positions"]
+    shown = shown if positions.shape[1] > 1 else [0]
     if fit.method == "vi":
-        return fit.state["sd.positions"][nodes, :, None] ** 2 * np.eye(len(shown))
-    draws = np.concatenate(fit.state["draws.positions"][:, :, nodes][..., shown])
-    draws = draws - draws.mean(axis=0)
-    return np.einsum("dna,dnb->nab", draws, draws) / len(draws)
+        means = fit.state["mean.positions"][:, shown]
+        spreads = fit.state["sd.positions"][:, :, None] ** 2 * np.eye(len(shown))
+    else:
+        draws = np.concatenate(fit.state["draws.positions"][..., shown])
+        gaps = draws - (means := draws.mean(axis=0))
+        spreads = np.einsum("dna,dnb->nab", gaps, gaps) / len(gaps)
+    whole = np.sum(means**2) + np.trace(spreads, axis1=1, axis2=2).sum()
+    return spreads * np.sum(positions[:, shown] ** 2) / whole
 
 
 def _draw_regions(axes: Any, points: np.ndarray, spreads: np.ndarray, colours: np.ndarray) -> None:
@@ -119,7 +143,7 @@ def _draw_regions(axes: Any, points: np.ndarray, spreads: np.ndarray, colours: n
     angles = np.degrees(np.arctan2(directions[:, 1, 0], directions[:, 0, 0]))
     # A wide region is faint, so that the nodes that could be anywhere do not veil the rest.
     areas = widths.prod(axis=1) + 1e-12
-    alpha = np.minimum(np.quantile(areas, 0.5) / areas, 1) * np.clip(5 / len(points), 0.08, 0.2)
+    alpha = np.minimum(np.quantile(areas, 0.5) / areas, 1) * np.clip(4 / len(points), 0.04, 0.2)
     place = {"units": "xy", "offsets": points, "offset_transform": axes.transData}
     axes.add_collection(
         EllipseCollection(
