@@ -25,6 +25,7 @@ def parser() -> ArgumentParser:
     show = _command(commands, "show", "print a saved fit, or plot it")
     _add_saved_fit(show)
     _add_fit_output(show)
+    show.add_argument("--color", metavar="COLUMN", help="of the nodes, in a latent space's plot")
 
     simulate = _command(commands, "simulate", "draw networks from a saved fit")
     _add_saved_fit(simulate)

@@ -119,9 +119,11 @@ def _join_processes() -> None:
 def _show(args: Namespace) -> None:
     require_writable([args.fit], None, args.plot)
     fit = jn.load(args.fit)
+    if args.color and not args.plot:
+        raise jn.InputError("--color colours a plot. Add --plot FILE.")
     print(as_json(fit) if args.json else fit.summary())
     if args.plot:
-        save_figure(fit.plot(), args.plot)
+        save_figure(fit.plot(**({"color": args.color} if args.color else {})), args.plot)
 
 
 def _simulate(args: Namespace) -> None:

@@ -51,4 +51,7 @@ def as_json(fit: Fit) -> str:
     }
     if "labels" in fit.state:
         result["labels"] = dict(zip(map(str, fit.labels.index), fit.labels.tolist(), strict=True))
+    if "positions" in fit.state:
+        places = fit.positions.to_numpy().tolist()
+        result["positions"] = dict(zip(map(str, fit.positions.index), places, strict=True))
     return json.dumps(result, indent=2, default=str)

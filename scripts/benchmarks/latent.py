@@ -6,16 +6,24 @@ The comparison needs `pip install ergmx igraph`. Real networks need JAXNET_REFER
 import time
 from importlib.util import find_spec
 
+import jax
 import numpy as np
+lazy import arviz
+lazy import igraph
+lazy from ergmx import _latent
 
 import jaxnet as jn
+from jaxnet.models.latent import search
+from jaxnet.models.latent.chains import BLOCK, Sampler
+from jaxnet.models.latent.problem import Problem
+from jaxnet.models.latent.setup import Setup
 from scripts.benchmarks.harness import data_folder, header, in_new_process, row, timed
 
 CHAINS = 4
 # For each chain: our sweeps, and ergmx's sweeps of burn-in, kept sweeps and thinning.
 RUNS = {
-    "faux_mesa_high": (1_000, 2_000, 8_000, 10),
-    "fb100_caltech36": (300, 500, 1_500, 5),
+    "faux_mesa_high": (1_000, 1_000, 8_000, 10),
+    "fb100_caltech36": (200, 200, 1_200, 5),
 }
 
 
@@ -34,8 +42,6 @@ def distances(positions, count):
 
 def median_size(positions):
     """ArviZ's multi-chain effective size, for the median of 200 distances."""
-    import arviz
-
     sizes = arviz.ess(arviz.dict_to_dataset({"d": distances(positions, 200)}), method="mean")
     return float(np.median(sizes["d"]))
 
@@ -49,15 +55,6 @@ def clocked(work):
 
 def chains(began, name, device):
     """Both samplers start from one layout, which spares ergmx its search for a mode."""
-    import igraph
-    import jax
-    from ergmx import _latent
-
-    from jaxnet.models.latent import search
-    from jaxnet.models.latent.chains import BLOCK, Sampler
-    from jaxnet.models.latent.problem import Problem
-    from jaxnet.models.latent.setup import Setup
-
     net, rng = real_network(name), np.random.default_rng(0)
     sweeps, burn_in, kept, thinning = RUNS[name]
     with jax.enable_x64(), jax.default_device(jax.devices(device)[0]):
@@ -130,9 +127,8 @@ def fits(device):
     header("Whole fits", "network", "nodes", "method", "first, s", "warm, s", "GB")
     for case in [
         ("flomarriage", "auto", True),
-        ("faux_mesa_high", "auto", True),
-        ("fb100_caltech36", "auto", True),
-        ("fb100_caltech36", "mcmc", False),
+        ("faux_mesa_high", "auto", False),
+        ("fb100_caltech36", "auto", False),
         ("fb100_cornell5", "auto", False),
     ]:
         found = in_new_process(whole_fit, *case, device)

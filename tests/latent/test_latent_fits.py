@@ -87,6 +87,16 @@ def test_plots_draw_nodes_ties_regions_and_plain_labels(fit):
         own.plot(dims=(0, 2))
 
 
+def test_a_node_that_could_be_anywhere_is_drawn_hollow(fit):
+    positions = np.random.default_rng(0).normal(size=(400, 2))
+    sd = np.where(np.arange(400) < 30, 5, 0.05)[:, None]
+    state = {"positions": positions, "mean.positions": positions, "sd.positions": sd}
+    changes = {"networks": (jn.erdos_renyi(400, 0.01, seed=0),), "method": "vi", "state": state}
+    axes = jn.Fit(**vars(fit) | changes).plot().axes[0]
+    assert (axes.collections[-1].get_facecolors()[:, 3] == 0).sum() == 30
+    assert "Hollow: 30" in axes.get_title()
+
+
 def test_chains_that_run_out_of_budget_say_so(monkeypatch):
     with pytest.raises(jn.ConvergenceError, match="budget of 50 sweeps") as caught:
         jn.fit(jn.LatentSpace(budget=50), TRIANGLES, method="mcmc", seed=0)
@@ -107,6 +117,7 @@ def test_point_methods_repeat_and_print_no_errors(method, fit):
     assert found.positions.equals(again.positions)
     assert found.table()[["se", "z", "p"]].isna().all(axis=None)
     assert "no standard errors" in found.summary()
+    assert "nan" not in found.summary()
     assert found.predict(list(combinations("abcdefg", 2))).sum() == pytest.approx(6, abs=0.4)
     assert jn.compare([found, fit]).delta_bic.max() < 2
     with pytest.raises(jn.ModelError, match="method='mcmc'"):
@@ -160,13 +171,17 @@ def test_a_large_network_is_recovered_from_samples_of_its_dyads(monkeypatch):
 
 
 def test_the_command_line_fits_and_saves(tmp_path, capsys):
-    jn.write(TRIANGLES, tmp_path / "ties.csv")
+    jn.write(TRIANGLES.with_attributes(kind=list("xxxyyyz")), tmp_path / "ties.csv")
     out = str(tmp_path / "fit.jaxnet")
     command = ["fit", "latent", str(tmp_path / "ties.csv"), "--dim", "2", "--method", "vi"]
     assert main([*command, "--json", "--out", out, "--seed", "0"]) == 0
     found = json.loads(capsys.readouterr().out)
     assert (found["converged"], found["se"]) == (True, {"intercept": None})
     assert jn.load(out).bic == found["bic"]
+    assert found["positions"]["d"] == jn.load(out).positions.loc["d"].tolist()
+    assert main(["show", out, "--plot", str(tmp_path / "fit.png"), "--color", "kind"]) == 0
+    assert (tmp_path / "fit.png").stat().st_size
+    assert main(["show", out, "--plot", str(tmp_path / "fit.png"), "--color", "age"]) == 2
 
 
 @pytest.mark.parametrize(

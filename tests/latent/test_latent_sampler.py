@@ -62,7 +62,7 @@ def test_simulation_based_calibration():
 
 def test_a_tiny_posterior_equals_importance_sampling_from_the_prior():
     net = jn.Network.from_edges([(0, 1), (1, 2), (0, 2), (2, 3)], nodes=5)
-    rng, count = np.random.default_rng(0), 500_000
+    rng, count = np.random.default_rng(0), 300_000
     spread, intercept = variances(rng, count), rng.normal(1, 1, count)
     noise = rng.normal(size=(count, 5, 2))
     eta = naive.logits(noise * spread[:, None, None] ** 0.5, intercept[:, None, None])

@@ -224,6 +224,11 @@ def _coefficients(names: list[str], outcome: _Outcome) -> dict[str, Any]:
 
 def _remarks(problem: Problem, state: Values) -> list[str]:
     setup, notes = problem.setup, []
+    if "draws" in state or "sd.positions" in state:
+        notes.append(
+            "The positions and log-likelihood are those of the one layout that best gives the "
+            f"mean tie probabilities. Its own intercept is {state['point.coef'][0]:.3g}."
+        )
     means = predictive.part(state, "mean")
     means |= {k: v.mean(axis=(0, 1)) for k, v in predictive.part(state, "draws").items()}
     variances = [

@@ -19,6 +19,7 @@ from jaxnet.results.arguments import in_order
 from jaxnet.results.fit import Fit
 from jaxnet.results.independent import located_pairs
 from jaxnet.results.model import Model, Options
+from jaxnet.results.summary import printable
 from jaxnet.terms.design import Formula, formula_terms, require_known
 from jaxnet.terms.parser import Call
 lazy from jaxnet.models.latent.plot import plot
@@ -128,6 +129,13 @@ class LatentSpace(Model):
     def predict(self, fit: Fit, pairs: Any, nodes: Any) -> np.ndarray:
         net, i, j = located_pairs(fit.network, pairs, nodes)
         return predictive.of_pairs(self._setup(fit, net), fit, i, j)
+
+    def estimate_lines(self, fit: Fit) -> list[str] | None:
+        """Only chains give errors to print."""
+        if "draws" in fit.state:
+            return None
+        table = fit.coef.rename(printable).to_frame("Estimate")
+        return table.to_string(float_format="{:.5g}".format).split("\n")
 
     def plot(self, fit: Fit, **options: Any) -> Any:
         return plot(fit, **options)
