@@ -59,9 +59,9 @@ def seeds(folder):
         )
 
 
-def held_out(folder):
+def held_out(folder, names=("fb100_caltech36", "fb100_reed98")):
     """A tenth of all dyads are hidden from both methods."""
-    for name in ("fb100_caltech36", "fb100_reed98"):
+    for name in names:
         net = read(folder, name)
         pairs = np.transpose(np.triu_indices(net.n_nodes, 1))
         pairs = np.random.default_rng(0).permutation(pairs)[: len(pairs) // 10]
