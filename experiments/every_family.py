@@ -50,11 +50,15 @@ def checked(models, net, nsim, seed):
     return checks
 
 
-def gap(table):
-    """The total variation distance between the observed distribution and the simulations' mean."""
-    return (
-        table.observed / table.observed.sum() - table["mean"] / table["mean"].sum()
-    ).abs().sum() / 2
+def gaps_of(checks):
+    """The total variation distance between each observed distribution and the simulations' mean."""
+
+    def gap(table):
+        seen, simulated = (table[column] / table[column].sum() for column in ("observed", "mean"))
+        return (seen - simulated).abs().sum() / 2
+
+    rows = [{statistic: gap(table) for statistic, table in own.items()} for own in checks.values()]
+    return pd.DataFrame(rows, list(checks))
 
 
 def plot(checks, gaps):
@@ -99,10 +103,7 @@ if __name__ == "__main__":
     print(net)
     models = families(net, args.coords, args.formula, args.blocks)
     checks = checked(models, net, args.nsim, args.seed)
-    gaps = pd.DataFrame(
-        [{statistic: gap(table) for statistic, table in own.items()} for own in checks.values()],
-        list(checks),
-    )
+    gaps = gaps_of(checks)
     print("\nTotal variation distance from the observed distributions (0 is a perfect match)")
     print(gaps.round(2).to_string())
     gaps.to_csv(args.out / "gaps.csv", index_label="family")

@@ -84,16 +84,15 @@ def side_by_side(cases):
 
 def compare(device):
     fixed = [*(REAL.items() if data_folder() else ()), (10_000, 10)]
-    side_by_side([*fixed, *((name, None) for name, _ in fixed)])
+    side_by_side([*fixed, *((name, None) for name, _ in fixed[:1])])
 
 
-def scale(device, sizes=(100_000, 1_000_000), counts=(10, None)):
-    header("Planted blocks", "nodes", "edges", "blocks", "fit, s", "blocks found", "NMI", "GB")
+def scale(device, sizes=(1_000_000,)):
+    header("Planted blocks", "nodes", "edges", "fit, s", "blocks found", "NMI", "GB")
     for n in sizes:
-        for blocks in counts:
-            ours = in_new_process(by_jaxnet, n, blocks, 1)
-            cells = f"{ours['fit']:.1f}", ours["count"], ours["nmi"], f"{ours['gb']:.2f}"
-            row(f"{n:,}", f"{ours['edges']:,}", blocks or "free", *cells)
+        ours = in_new_process(by_jaxnet, n, None, 1)
+        cells = f"{ours['fit']:.1f}", ours["count"], ours["nmi"], f"{ours['gb']:.2f}"
+        row(f"{n:,}", f"{ours['edges']:,}", *cells)
 
 
 def by_mixed_membership(began, name, blocks):
@@ -109,7 +108,7 @@ def by_mixed_membership(began, name, blocks):
 def mixed(device):
     columns = "nodes", "edges", "blocks", "first, s", "GB", "least correlation with the truth"
     header("Mixed membership", "network", *columns)
-    real = [("fb100_cornell5", 5), ("fb100_cornell5", 10)] if data_folder() else []
+    real = [("fb100_cornell5", 5)] if data_folder() else []
     for name, blocks in [("simulated", 4), *real]:
         ours = in_new_process(by_mixed_membership, name, blocks)
         size = (f"{count:,}" for count in ours["size"])

@@ -6,11 +6,13 @@ import numpy as np
 
 from jaxnet.graphs.arguments import require_few_ties
 from jaxnet.models.blocks.mixed.dyads import Untied
+from jaxnet.models.blocks.threads import one_blas_thread
 from jaxnet.network.network import Network
 
 _AT_ONCE = 2**18
 _MOST_NODES_SUMMED = 30_000
 _SAMPLED_DYADS = 2**21
+_FACTORS = 8
 _NEARLY_ONE = 1 - 1e-12
 
 
@@ -87,6 +89,8 @@ def _products(left: np.ndarray, right: np.ndarray, i: np.ndarray, j: np.ndarray)
 
 
 def _untied_sum(senders: np.ndarray, receivers: np.ndarray) -> float:
-    step, columns = max(_AT_ONCE // max(len(receivers), 1), 1), -receivers.T.copy()
-    strips = (senders[start : start + step] for start in range(0, len(senders), step))
-    return sum(np.log1p(strip @ columns).sum() for strip in strips)
+    """Σ log(1 − p), with one logarithm for the product of each few factors."""
+    columns = receivers.T.copy()
+    strips = (senders[start : start + _FACTORS] for start in range(0, len(senders), _FACTORS))
+    with one_blas_thread():
+        return sum(np.log((1 - strip @ columns).prod(axis=0)).sum() for strip in strips)
