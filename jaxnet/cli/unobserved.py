@@ -25,7 +25,7 @@ def validate(args: Namespace) -> None:
             raise jn.InputError(f"{name}: every fit must be of the same, single network.")
     seed = checked_seed(args.seed)
     prior = None if args.prior_sd is None else jn.Normal(0, args.prior_sd)
-    options = {"seed": seed, "prior": prior, "progress": not args.quiet}
+    options: dict[str, Any] = {"seed": seed, "prior": prior, "progress": not args.quiet}
     entries = fits | {"Adamic-Adar": "adamic_adar"}
     results = jn.cross_validate(entries, first.network, args.folds, args.rounds, **options)
     table = jn.compare(results, args.by).drop(columns="model")

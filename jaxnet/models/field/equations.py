@@ -166,7 +166,8 @@ class Pseudo:
 
         Their law depends on theta too, which takes a covariance with the statistics off the slope.
         """
-        field, series, curvatures = self.field, [], []
+        field, series = self.field, []
+        curvatures: list[np.ndarray] = []
         every = max(sweeps // _STATES_FOR_CURVATURE, 1)
         for sweep, marks in enumerate(held.run(theta, sweeps, burn)):
             votes = neighbour_sums(field.ties, marks)

@@ -110,6 +110,7 @@ def _piece(
         return state, state[0]
 
     start = values, data.given * log_cells(values, data.counts), steps, key
+    draws: Values
     (values, _, steps, key), draws = jax.lax.scan(draw, start, length=_PIECE)
     return values, steps, key, draws
 
@@ -132,8 +133,8 @@ class Posterior(NamedTuple):
 def sample(answers: Answers, seed: int) -> Posterior:
     """The chains run again, for longer, while they disagree."""
     share = np.nansum(answers.sizes) / answers.population
-    arrays = answers.counts.T, 1.0 * answers.given.T, 1.0 * answers.known, np.log([share])[0]
-    data, rng = runtime.cast(_Data(*arrays), np.float32), np.random.default_rng(seed)
+    arrays = answers.counts.T, 1.0 * answers.given.T, 1.0 * answers.known, np.log(share)
+    data, rng = _Data(*runtime.cast(arrays, np.float32)), np.random.default_rng(seed)
     states = [_start(answers, share, rng) for _ in range(CHAINS)]
 
     def advance(thinning: int, rate: float) -> list[Values]:
