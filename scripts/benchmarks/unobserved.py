@@ -82,7 +82,7 @@ CASES = {
     "One fold of Adamic-Adar": (adamic_adar, "networkx", 1000, 20_000),
     "10 likely ties a node": (likely_ties, "all pairs at once", 1000, 5000),
     "Field": (field, "statsmodels", 1000, 100_000),
-    "Field, 20% hidden": (partial(field, hidden=0.2), "", 1000, 50_000),
+    "Field, 20% hidden": (partial(field, hidden=0.2), "", 1000, 20_000),
     "Scale-up of 32 groups, ratio": (partial(scale_up, method="ratio"), "", 200, 50_000),
     "Scale-up of 32 groups, model": (partial(scale_up, method="overdispersed"), "", 200, 3000),
     "Snowball of 3 waves": (snowball, "networkx", 2000, 100_000),
