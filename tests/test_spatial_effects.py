@@ -27,6 +27,8 @@ def test_sociality_keeps_popular_nodes_from_distorting_the_curve(tmp_path):
     assert list(fit.coef.index[:2]) == ["pb.intercept", "pb.sociality.sd"]
     assert (abs(fit.coef - [-1.5, 1, 1, 0.7]) < 3 * fit.se).all()
     assert 0 < (fit.mc_error / fit.se).max() < 0.25
+    summed = jn.fit(model, net, seed=0, method="exact")
+    assert (abs(fit.coef - summed.coef) < 0.3 * fit.se).all()
     assert np.corrcoef(fit.effects.sociality, effect)[0, 1] > 0.75
     assert jn.compare({"plain": plain, "effects": fit}).index[0] == "effects"
     assert np.isnan(fit.table().z["pb.sociality.sd"])

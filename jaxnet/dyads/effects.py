@@ -1,6 +1,7 @@
 """Sums over dyads whose first predictor has normal effects of the two nodes."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import reduce
 from typing import Any, NamedTuple
@@ -21,6 +22,7 @@ from jaxnet.dyads.sample import Sample
 from jaxnet.errors import ModelError
 from jaxnet.io.journal import remembered
 from jaxnet.network.padding import bucket, padded
+from jaxnet.progress import report
 from jaxnet.terms.design import Design
 from jaxnet.terms.kernels import Array, Covariate
 
@@ -30,6 +32,7 @@ MOST_PAIRS = 50_000_000
 
 _FEWEST_DRAWS = 2**17
 _REPLICATES = 8
+_ANCHOR_SAMPLES = 12
 _NODES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(5)
 
 
@@ -66,7 +69,7 @@ class EffectSums:
         draws = max(draws, _FEWEST_DRAWS)
         egos = int(observed.has_egos.sum())
         pairs = egos * (2 * observed.n - egos - 1) // 2
-        if is_exact := pairs <= 1.5 * draws:
+        if is_exact := pairs <= 3 * draws:
             if pairs > MOST_PAIRS:
                 raise ModelError(
                     f"With effects=, method='exact' takes up to {MOST_PAIRS:,} pairs of nodes, and "
@@ -75,12 +78,46 @@ class EffectSums:
             parts = [_every_untied(observed)]
         else:
             size = int(draws / _REPLICATES)
-            sample = Sample(envelope, observed, size, _REPLICATES, seed, observed.tied.size)
-            parts = [p.take(p.weight > 0) for p in sample.untied(0, int(sample.ends[-1]))]
+            self._sample = Sample(envelope, observed, size, _REPLICATES, seed, observed.tied.size)
+            parts = _replicates(self._sample)
         self.draws = 0 if is_exact else sum(part.size for part in parts)
         # A block returns a value for each node, so it must be about as long.
         self.size = max(min(lists.size, bucket(parts[0].size // 4)), bucket(observed.n))
         self.parts = [observed.tied, *parts]
+        self._origin: tuple[Array, Effects] | None = None
+        self._missed: list[Any] = []
+
+    def anchor(self, theta: Array, effects: Effects) -> None:
+        """Use the stored pairs only for the change from here, where far more give the slope.
+
+        A node has few of them, and their noise would pass for variation between the nodes.
+        The point must not have been fitted to these same pairs.
+        """
+
+        def further(number: int) -> list[Any]:
+            report("Summing over more dyads", number / _ANCHOR_SAMPLES)
+            sample = copy(self._sample)
+            sample.seed = [*self.seed, number + 1]
+            return [reduce(add, self._each([p], theta, effects)) for p in _replicates(sample)]
+
+        def summed() -> list[Any]:
+            return reduce(add, map(further, range(_ANCHOR_SAMPLES)))
+
+        own = self.replicates(theta, effects)
+        more = remembered(("anchor", self.seed, self.draws, theta, effects), summed, own)
+        self._missed = jax.tree.map(lambda many, few: many / _ANCHOR_SAMPLES - few, more, own)
+        self._origin = theta, effects
+
+    def _correction(self, missed: Any, theta: Array, effects: Effects) -> Any:
+        """A value and gradient at the anchor, carried in a straight line."""
+        value, slopes = missed
+        gains = jax.tree.map(
+            lambda slope, to, origin: np.sum(slope * (np.asarray(to) - origin)),
+            slopes,
+            (theta, effects),
+            self._origin,
+        )
+        return value + sum(jax.tree.leaves(gains)), slopes
 
     def total(self, theta: Array, effects: Effects) -> tuple[float, Any]:
         """The value, and its gradient by `theta` and `effects`."""
@@ -88,14 +125,19 @@ class EffectSums:
         def summed() -> Any:
             return reduce(add, self._each(self.parts, theta, effects))
 
-        return remembered(
-            ("effects", self.seed, self.draws, theta, effects), summed, (0, (0, effects))
-        )
+        key = "effects", self.seed, self.draws, theta, effects
+        total = remembered(key, summed, (0, (0, effects)))
+        if self._missed:
+            total = add(total, self._correction(reduce(add, self._missed), theta, effects))
+        return total
 
     def replicates(self, theta: Array, effects: Effects) -> list[Any]:
         """What each independent part of the sample adds to `total`."""
         parts = self.parts[1:] if self.draws else []
-        return [reduce(add, self._each([part], theta, effects)) for part in parts]
+        own = [reduce(add, self._each([part], theta, effects)) for part in parts]
+        if self._missed:
+            own = add(own, [self._correction(missed, theta, effects) for missed in self._missed])
+        return own
 
     def hessian(self, theta: np.ndarray, effects: Effects) -> np.ndarray:
         """By `theta`, roughly: minus the outer products of the scores of some pairs."""
@@ -126,6 +168,10 @@ class EffectSums:
         chunks = [chunk for part in parts for chunk in part.chunks(self.size)]
         results = devices.mapped(_block, fixed, lambda chunk: [chunk.padded(self.size)], chunks)
         return (result for (result,) in results)
+
+
+def _replicates(sample: Sample) -> list[Pairs]:
+    return [pairs.take(pairs.weight > 0) for pairs in sample.untied(0, int(sample.ends[-1]))]
 
 
 def _every_untied(observed: Observed) -> Pairs:

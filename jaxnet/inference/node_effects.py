@@ -32,6 +32,8 @@ _DRAWS_A_TIE = 24
 _STEPS_A_ROUND = 20
 _MOST_ROUNDS = 25
 _TOLERANCE = 0.02  # In standard errors.
+_MOST_ANCHORS = 3
+_FAR = 0.3  # A move of the predictors beyond which an anchor corrects too little.
 # A weak prior on the logarithm of a standard deviation keeps it off 0.
 _LOG_SD_MEAN, _LOG_SD_SPREAD = np.log(0.5), 2.0
 
@@ -73,6 +75,12 @@ class _Chart(NamedTuple):
 
 def _sum(values: Array) -> Array:
     return values.sum(axis=1, keepdims=True)
+
+
+def _distance(one: _State, other: _State) -> float:
+    """The larger of the typical effect's move and the largest coefficient's."""
+    moved = np.sqrt(np.mean((one.effects.mean - other.effects.mean) ** 2))
+    return max(moved, np.abs(one.theta - other.theta).max())
 
 
 def _divergence(state: _State) -> Array:
@@ -193,14 +201,20 @@ def estimate_with_effects(
         climb = _Climb(sums(state, 4 * ties, 1), prior, state)
         climb.round()
         draws = np.inf if method == "exact" else _DRAWS_A_TIE * ties
-        climb.sums, miss = sums(climb.state, draws, 2), np.inf
-        cov = noise = np.zeros((len(theta) + len(kinds),) * 2)
-        for _ in range(_MOST_ROUNDS):
-            if climb.round():
-                report("Computing standard errors")
-                cov, noise, miss = climb.uncertainty()
-                if miss < 2 * _TOLERANCE:
-                    break
+        for stage in range(2, 2 + _MOST_ANCHORS):
+            anchor, climb.sums = climb.state, sums(climb.state, draws, stage)
+            if climb.sums.draws:
+                climb.sums.anchor(anchor.theta, anchor.effects)
+            is_near = any(climb.round() for _ in range(_MOST_ROUNDS))
+            if not (is_near and climb.sums.draws and _distance(anchor, climb.state) > _FAR):
+                break
+        miss, (cov, noise) = np.inf, np.zeros((2, *(len(theta) + len(kinds),) * 2))
+        for _ in range(_MOST_ROUNDS // 5 * is_near):
+            report("Computing standard errors")
+            cov, noise, miss = climb.uncertainty()
+            if miss < 2 * _TOLERANCE:
+                break
+            climb.round()
         theta, log_sd, effects = climb.state
         values = [part[0] for part in climb.sums.replicates(theta, effects)]
         bound = climb.sums.total(theta, effects)[0] - _divergence(climb.state)
