@@ -12,7 +12,7 @@ from jaxnet.dyads.derivatives import Moments, Rows, add, derivatives
 from jaxnet.dyads.model import DyadModel
 from jaxnet.dyads.pairs import Pairs
 
-_kernel = runtime.compiled(derivatives)
+_kernel = runtime.compiled(derivatives, small_steps=True)
 
 
 def _moments_only(result: tuple[Moments, Rows]) -> Moments:

@@ -4,6 +4,7 @@ Like the exact sum, it takes every pair as untied and then corrects the marked o
 search for ties, and is safe because nothing climbs it.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -102,7 +103,7 @@ def _uniform(number: Array, key: Array) -> Array:
     return (mixed ^ (mixed >> 16)).astype(float) / 2.0**32
 
 
-@runtime.compiled
+@partial(runtime.compiled, small_steps=True)
 def _replicates(
     model: DyadModel,
     theta: Array,

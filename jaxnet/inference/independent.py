@@ -32,7 +32,7 @@ _MOST_PASSES = 300
 _MANY_TIES = 50_000
 # In multiples of the device's quick number of pairs: the most that one exact pass is worth, and
 # the most that method="exact" takes on.
-_AFFORDABLE = 200
+_AFFORDABLE = 80
 _FEASIBLE = 5_000
 
 
@@ -135,15 +135,16 @@ def _by_sample(ladder: Ladder, method: str, to_coef: np.ndarray, dtype: Any) -> 
     worthwhile = exact.groups.n_pairs * {"exact": 0.04, "auto": 0.25, "sample": np.inf}[method]
     most = max(_MOST_DRAWS_A_TIE * ties, 2**25)
     size = 2.0**19 if ties < 2**15 else 2.0**20
+    enough = min(4 * ties, max(ties, 2**23))  # To go with all the ties.
     while True:
-        total = ladder.rung(size)
+        total = ladder.rung(size, ties if size >= enough else size / 4)
         error, is_sharp = _relative_error(total, ladder.peaks[0], to_coef), _is_sharp(ladder)
         anchor = method == "auto" and is_sharp and _cost(exact) <= _AFFORDABLE
         aim = _START_ERROR if anchor or method == "exact" else 0.9 * TARGET_ERROR
         if by_slope := is_sharp and not anchor and method != "exact" and ties >= _MANY_TIES:
             aim = 2.0
         # A weak direction rests on a few dyads, which a small sample can miss without a sign.
-        least = 4 * ties if is_sharp else min(32 * ties, 2**23)
+        least = enough if is_sharp else max(min(32 * ties, 2**23), enough)
         if ladder.thinning == 1 and size >= least and (error <= aim or size >= most):
             if method == "exact":
                 return None
@@ -161,7 +162,9 @@ def _by_sample(ladder: Ladder, method: str, to_coef: np.ndarray, dtype: Any) -> 
         needed = 1.2 * (error / aim) ** 1.8 * total.sample.size
         leap = 64 if ladder.thinning == 1 and is_sharp and not anchor else 16
         leap *= 2 if least <= 32 * size < 2 * least else 1
-        size = min(max(needed, 1.5 * size, least, 4 * ties), leap * size, most)
+        if by_slope and ladder.thinning > 1:  # Thinned ties overstate the error.
+            needed = 0
+        size = min(max(needed, 1.5 * size, least), leap * size, most)
         if size > worthwhile:
             return None
 

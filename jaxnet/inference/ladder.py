@@ -56,12 +56,12 @@ class Ladder:
         ends, _ = runtime.in_parallel(lambda job: job(), jobs)
         self._climb(ListedSum(lists, pairs), ends)
 
-    def rung(self, size: float) -> SampledSum:
+    def rung(self, size: float, most_tied: float) -> SampledSum:
         """Move the peaks to those of a new sample of about `size` untied pairs."""
         chunk = self.exact.lists.size if runtime.on_cpu() else 1
         each = -(-int(size / _REPLICATES) // chunk) * chunk
         report(f"Fitting a sample of {each * _REPLICATES / 1e6:.1f} million dyads")
-        sample = self._sample(self.peaks[0].theta, each, _REPLICATES, int(size / 4))
+        sample = self._sample(self.peaks[0].theta, each, _REPLICATES, int(most_tied))
         total = SampledSum(sample, self.exact.lists)
         self._climb(total, self.next_starts())
         return total
