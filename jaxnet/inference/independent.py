@@ -27,6 +27,7 @@ TARGET_ERROR = 0.1  # Monte Carlo error, in standard errors.
 
 _START_ERROR = 0.35  # Enough where an exact pass comes next.
 _MOST_DRAWS_A_TIE = 2_000
+_PILOT_DRAWS = 100_000_000
 _MOST_PASSES = 300
 # With fewer, a large sample on the device does not repay its compilation.
 _MANY_TIES = 50_000
@@ -183,6 +184,8 @@ def _slope(
     draws, slope = total.sample.size, None
     while error > 0.97 * TARGET_ERROR and draws < most:
         wanted = min(draws * (error / (0.9 * TARGET_ERROR)) ** 1.85, 1.1 * most)
+        if slope is None:  # The strata are still getting finer, so this far it would overshoot.
+            wanted = min(wanted, max(_PILOT_DRAWS, 2 * draws))
         more = ladder.slope(
             total.sample, point.theta, wanted - draws * bool(slope), dtype or np.float32
         )
