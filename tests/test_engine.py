@@ -8,6 +8,7 @@ from jaxnet.dyads import exact, numerics, runtime
 from jaxnet.dyads.cells import Envelope
 from jaxnet.dyads.distances import distances_on
 from jaxnet.dyads.listed import Lists
+from jaxnet.dyads.members import Members
 from jaxnet.dyads.model import probabilities
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.sample import Sample
@@ -106,7 +107,7 @@ def test_the_sample_is_unbiased_and_knows_its_error(problem):
     net, model, theta, naive, gradient, products = problem
     lists, observed = Lists(model, 8000), Observed(net)
     # A poor guide may cost precision, but must not bring bias.
-    envelope = Envelope(model, theta / 2, net.egos, certain=False)
+    envelope = Envelope(model, theta / 2, Members.of(net), certain=False)
     sums = [SampledSum(Sample(envelope, observed, 2000, 8, [k], 10**6), lists) for k in range(40)]
     found = np.array([[s.value(theta), *s.moments(theta).gradient] for s in sums])
     claimed = np.mean([[s.errors(theta)[0] ** 2, *np.diag(s.errors(theta)[1])] for s in sums], 0)
@@ -120,7 +121,7 @@ def test_the_sample_is_unbiased_and_knows_its_error(problem):
 def test_the_slope_drawn_on_the_device_is_unbiased_and_knows_its_error(problem):
     net, model, theta, naive, gradient, _ = problem
     lists, observed = Lists(model, 8000), Observed(net)
-    envelope = Envelope(model, theta / 2, net.egos, certain=False)
+    envelope = Envelope(model, theta / 2, Members.of(net), certain=False)
     samples = [Sample(envelope, observed, 3000, 8, [k], 10**6) for k in range(40)]
     slopes = [sampled_slope(sample, lists, theta, np.float32) for sample in samples]
     errors = np.array([slope.total for slope in slopes]) - [naive.loglik(theta), *gradient]
@@ -131,7 +132,7 @@ def test_the_slope_drawn_on_the_device_is_unbiased_and_knows_its_error(problem):
 
 def test_a_sample_with_room_for_every_pair_is_exact(problem):
     net, model, theta, naive, *_ = problem
-    envelope = Envelope(model, theta, net.egos, certain=False)
+    envelope = Envelope(model, theta, Members.of(net), certain=False)
     total = SampledSum(Sample(envelope, Observed(net), 10**6, 2, [0], 10**6), Lists(model, 10**6))
     assert total.value(theta) == pytest.approx(naive.loglik(theta), rel=1e-11)
     assert total.errors(theta)[0] == 0
@@ -152,7 +153,7 @@ def test_blocks_hold_each_pair_once_within_their_bounds(sif):
     ).setup(net)
     theta = rng.normal(0, 0.7, len(model.names))
     p = probabilities(model.model, theta, *np.indices((150, 150)).reshape(2, -1)).reshape(150, 150)
-    envelope = Envelope(model.model, theta, net.egos, certain=True)
+    envelope = Envelope(model.model, theta, Members.of(net), certain=True)
     blocks, seen = Blocks.of(envelope, 1500, 0), np.zeros((150, 150))
     for layer, top, height, left, width, low, high in zip(*blocks[1:], strict=True):
         i, j = np.meshgrid(blocks.order[top : top + height], blocks.order[left : left + width])

@@ -71,7 +71,7 @@ def _job(
     for net in map(table_of, networks):
         rows = pd.util.hash_pandas_object(net.nodes, categorize=False).to_numpy()
         parts += [rows, list(net.nodes.columns), net.directed, net.edge_index, net.weights]
-        parts += [net.missing, net.is_ego]
+        parts += [net.missing, net.is_ego, net.is_second]
         for matrix in net.dyad_covariates.values():
             parts += (
                 [matrix] if isinstance(matrix, np.ndarray) else [*matrix.nonzero(), matrix.data]

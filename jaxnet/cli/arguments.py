@@ -68,6 +68,13 @@ def _fit_command(models: Any, name: str, description: str, methods: str) -> Argu
     sample.add_argument("--egos", metavar="COLUMN", help="1 for the nodes whose ties were observed")
     sample.add_argument("--counts", action="store_true", help="EDGES counts ties between groups")
     data.add_argument("--whole-population", action="store_true", help="with --egos: none left out")
+    data.add_argument(
+        "--bipartite",
+        nargs="?",
+        const="",
+        metavar="COLUMN",
+        help="two modes: by COLUMN, or sources and targets",
+    )
     fitting = command.add_argument_group("fitting")
     fitting.add_argument("--method", help=methods)
     fitting.add_argument(
@@ -117,6 +124,9 @@ def _add_spatial(models: Any) -> None:
     for part in ("pb", "alpha", "gamma"):
         model.add_argument(f"--{part}", default="", metavar="FORMULA", help=f"covariates of {part}")
     model.add_argument("--effects", type=_columns, default=(), help="sociality, or sender,receiver")
+    model.add_argument(
+        "--family", default="bernoulli", help="of the weights: poisson, negative_binomial or normal"
+    )
 
 
 def _add_ergm(models: Any) -> None:

@@ -42,7 +42,7 @@ def _cache_compiled_code() -> None:
 def _spatial(args: Namespace) -> Model:
     kinds = {"latlon": jn.LatLon, "euclidean": jn.Euclidean, "manhattan": jn.Manhattan}
     coords = next(kind(*getattr(args, flag)) for flag, kind in kinds.items() if getattr(args, flag))
-    return jn.Spatial(args.sif, coords, args.pb, args.alpha, args.gamma, args.effects)
+    return jn.Spatial(args.sif, coords, args.pb, args.alpha, args.gamma, args.effects, args.family)
 
 
 def _ergm(args: Namespace) -> Model:

@@ -19,9 +19,15 @@ def read_network(args: Namespace) -> jn.Network:
 def read_sample(args: Namespace) -> Data:
     """As much of the network as the flags say was observed."""
     if args.counts:
+        if args.bipartite is not None:
+            raise jn.InputError("Counts between groups cannot be bipartite. Drop one of the flags.")
         options = {name: getattr(args, name) for name in _OPTIONS}
         return jn.read_groups(args.edges, args.nodes, args.directed, **options)
+    if args.bipartite == "":  # The order of the columns then gives the modes.
+        args.directed = True
     net = read_network(args)
+    if args.bipartite is not None:
+        net = net.bipartite(args.bipartite or None)
     if args.egos is None:
         return net
     flags = numeric(net, args.egos, "--egos")

@@ -11,6 +11,7 @@ import numpy as np
 lazy from scipy.spatial import cKDTree
 
 from jaxnet.dyads import runtime
+from jaxnet.dyads.members import Members
 from jaxnet.dyads.model import DyadModel, on_device
 from jaxnet.terms.kernels import Array, Interval, Kernel, Match
 
@@ -76,7 +77,7 @@ class Layer:
     traits: list[list[Interval | None]]
     same_range: Interval | None
     different_ranges: list[Interval]
-    unseen_range: Interval | None
+    unseen_ranges: list[Interval]
     width: np.ndarray  # How coarse each cell is; -1 in a leaf.
 
     def may_hold(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
@@ -89,8 +90,8 @@ class Layer:
     def mostly_holds(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """False for the pairs of cells in which this layer's pairs may be rare."""
         mostly = np.ones(len(a), bool)
-        if self.unseen_range is not None:
-            mostly = ~_any_match(self.unseen_range, a, b)
+        for codes in self.unseen_ranges:
+            mostly &= ~_any_match(codes, a, b)
         return mostly if self.same_range is None else mostly & _all_match(self.same_range, a, b)
 
 
@@ -130,16 +131,15 @@ def _matched(codes: np.ndarray, i: np.ndarray, j: np.ndarray) -> np.ndarray:
 class Envelope:
     """Bounds on a model's p over pairs of cells. Unless `certain`, guesses will do.
 
-    It covers the pairs that have a node in `has_egos` at either end.
+    It covers the pairs that are observed dyads of `members`.
     """
 
     def __init__(
-        self, model: DyadModel, theta: np.ndarray, has_egos: np.ndarray, certain: bool
+        self, model: DyadModel, theta: np.ndarray, members: Members, certain: bool
     ) -> None:
-        self.model, self.n, self.certain = model, len(has_egos), certain
+        self.model, self.n, self.certain = model, len(members.egos), certain
         self.theta = theta
-        # As codes on which the pairs to leave out match.
-        self.unseen = [] if has_egos.all() else [-has_egos.astype(np.int8)]
+        self.unseen = members.unseen()
         coefs, self.own = model.split(theta)
         self.terms: list[list[tuple[Kernel, np.ndarray]]] = [
             [(kernel, coef[columns]) for kernel, columns in design.slices()]
@@ -187,7 +187,7 @@ class Envelope:
             ranges,
             None if same is None else tree.ranges(same),
             [tree.ranges(codes) for codes in different + self.unseen],
-            tree.ranges(self.unseen[0]) if self.unseen else None,
+            [tree.ranges(codes) for codes in self.unseen],
             np.where(tree.child < 0, -1, sum(widths)),
         )
 

@@ -25,7 +25,7 @@ def group_pair_squares(
         scores = lists.scores(theta, marked.take(slice(own[0], own[-1]))).dense(len(theta))
         by_pair = np.add.reduceat(scores[: own[-1] - own[0]], own[:-1] - own[0])
         total += by_pair.T @ by_pair
-    envelope = Envelope(model, theta, observed.has_egos, certain=False)
+    envelope = Envelope(model, theta, observed.members, certain=False)
     untied = Sample(envelope, observed, _DRAWS, 1, [0], 1).every_untied()
     weight = untied.weight * observed.members.pairs(untied.i, untied.j)
     return total + lists.moments(theta, untied._replace(weight=weight)).squares

@@ -12,7 +12,6 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads.model import DyadModel
-from jaxnet.dyads.numerics import bernoulli
 from jaxnet.dyads.pairs import Pairs
 from jaxnet.terms.kernels import Array, Entry
 
@@ -159,7 +158,7 @@ def _local(
 
     @jax.jit  # Traced once for all the derivatives.
     def value(at: list[jax.Array]) -> jax.Array:
-        return bernoulli(model.link(at, theta[:0], i, j), ties, trials)
+        return model.log_density(at, theta[:0], i, j, ties, trials)
 
     @jax.jit
     def results() -> tuple[jax.Array, list[jax.Array], list[list[jax.Array]]]:

@@ -65,7 +65,7 @@ class EffectSums:
         self.model, self.kinds, self.seed = jax.device_get(lists.model), kinds, seed
         self.roles = _roles(kinds)
         self.ends = self.roles.sum(axis=1)
-        envelope = Envelope(*self._with_means(*at), observed.has_egos, certain=False)
+        envelope = Envelope(*self._with_means(*at), observed.members, certain=False)
         draws = max(draws, _FEWEST_DRAWS)
         egos = int(observed.has_egos.sum())
         pairs = egos * (2 * observed.n - egos - 1) // 2
@@ -177,7 +177,7 @@ def _replicates(sample: Sample) -> list[Pairs]:
 def _every_untied(observed: Observed) -> Pairs:
     order = np.argsort(~observed.has_egos, kind="stable").astype(np.int32)
     i, j = (order[end] for end in np.triu_indices(int(observed.has_egos.sum()), 1, observed.n))
-    return Pairs.of(i, j, 1).take(~observed.is_marked(i, j))
+    return Pairs.of(i, j, 1).take(~observed.is_marked(i, j) & (observed.members.pairs(i, j) > 0))
 
 
 def mean_probabilities(

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from jaxnet.dyads.members import Members
 from jaxnet.dyads.model import DyadModel
-from jaxnet.dyads.observed import Members, Observed
+from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.pairs import Pairs
 
 
@@ -28,6 +29,8 @@ class Groups:
         n, lacks_egos = observed.n, ~observed.has_egos
         columns = None if observed.is_counted else model.node_values()
         member = np.arange(n) if columns is None else lacks_egos.astype(int)
+        if columns is not None and observed.members.side is not None:
+            columns = [*columns, observed.members.side]
         for values in columns or []:
             codes, levels = pd.factorize(values[:n])
             member = pd.factorize(member * len(levels) + codes)[0]
@@ -36,7 +39,7 @@ class Groups:
         ends = np.cumsum(sizes)
         first = order[ends - sizes]
         last = first + n if observed.is_counted else order[ends - 1]
-        people = Members(*(np.bincount(member, own) for own in observed.members))
+        people = observed.members.pooled(lambda own: np.bincount(member, own))
         return cls(member, sizes, first, last, people)
 
     @property
@@ -54,17 +57,20 @@ class Groups:
 
     def between(self) -> Pairs:
         a, b = np.triu_indices(self.n_with_egos, 1, len(self.sizes))
-        return Pairs.of(self.first[a], self.first[b], self.people.pairs(a, b))
+        pairs = Pairs.of(self.first[a], self.first[b], self.people.pairs(a, b))
+        return pairs if self.people.side is None else pairs.take(pairs.weight > 0)
 
     def collapsed(self, pairs: Pairs) -> Pairs:
         """The same sum in fewer rows. The key keeps each pair's direction and its ties."""
         size = len(self.sizes)
         if size == len(self.member):
             return pairs
-        keys = (self.member[pairs.i] * size + self.member[pairs.j]) * 16 + pairs.ties
-        keys, counts = np.unique(keys, return_counts=True)
-        a, b = np.divmod(keys // 16, size)
-        return Pairs.of(self.first[a], self.last[b], counts, keys % 16)
+        ends, ends_of = pd.factorize(self.member[pairs.i] * size + self.member[pairs.j], sort=True)
+        ties, ties_of = pd.factorize(pairs.ties, sort=True)
+        keys, counts = np.unique(ends * len(ties_of) + ties, return_counts=True)
+        ends, ties = np.divmod(keys, len(ties_of) or 1)
+        a, b = np.divmod(ends_of[ends], size)
+        return Pairs.of(self.first[a], self.last[b], counts, ties_of[ties])
 
     def spread(self, totals: np.ndarray) -> np.ndarray:
         """Share out among each group's nodes the rows that sums credited to `first` and `last`."""

@@ -9,10 +9,10 @@ import numpy as np
 
 from jaxnet.dyads import runtime
 from jaxnet.dyads.cells import Tree
+from jaxnet.dyads.members import Members
 from jaxnet.dyads.model import DyadModel
-from jaxnet.dyads.numerics import bernoulli
-from jaxnet.dyads.observed import Members, Observed
-from jaxnet.dyads.pairs import BACKWARD, FORWARD, HIDDEN, Pairs
+from jaxnet.dyads.observed import Observed
+from jaxnet.dyads.pairs import Pairs, each_way
 from jaxnet.dyads.tiles import Tiling, empty_log_likelihood
 from jaxnet.terms.kernels import Array
 
@@ -105,9 +105,10 @@ def _mostly_near_pairs(order: Array, key: Array, size: int, dtype: Array) -> tup
 def dense(model: DyadModel, theta: Array, graph: Graph, adjacency: Array) -> jax.Array:
     """Of (..., n, n) matrices, whose entries may lie between 0 and 1, over observed dyads."""
     i, j = jnp.arange(adjacency.shape[-1])[:, None], jnp.arange(adjacency.shape[-1])[None]
-    each = bernoulli(model.log_prob(theta, i, j), adjacency.astype(theta.dtype))
+    each = model.dyad_log_likelihood(theta, i, j, adjacency.astype(theta.dtype), 1)
     seen = (i != j) & (graph.members.pairs(i, j) > 0)
     low, high, _, ties = graph.marked
-    seen = seen.at[low, high].min((ties >> HIDDEN) & FORWARD == 0)
-    seen = seen.at[high, low].min((ties >> HIDDEN) & (BACKWARD if model.directed else FORWARD) == 0)
+    (_, there), (_, back) = each_way(ties)
+    seen = seen.at[low, high].min(there > 0)
+    seen = seen.at[high, low].min((back if model.directed else there) > 0)
     return jnp.where(seen, each, 0).sum(axis=(-2, -1)) / (1 if model.directed else 2)

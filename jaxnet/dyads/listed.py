@@ -33,7 +33,7 @@ class Lists:
 
     def scores(self, theta: np.ndarray, pairs: Pairs) -> Rows:
         """One list's weighted scores. Call it with float64 enabled."""
-        return devices.fetch(_kernel(self.model, theta, pairs.padded(self.size))[1])
+        return devices.fetch(_kernel(self.model, theta, self._block(pairs))[1])
 
     def moments(self, theta: np.ndarray, pairs: Pairs) -> Moments:
         total = zero_moments(len(theta))
@@ -47,7 +47,7 @@ class Lists:
         """For each job, the moments of each of its lists, from all devices."""
 
         def blocks(job: Any) -> Iterator[Pairs]:
-            return (pairs.padded(self.size) for pairs in lists_of(job))
+            return map(self._block, lists_of(job))
 
         return devices.mapped(_kernel, (self.model, theta), blocks, jobs, _moments_only)
 
@@ -57,6 +57,10 @@ class Lists:
         chunks = pairs.chunks(self.size)
         credit(totals, runtime.in_parallel(lambda c: (c, self.scores(theta, c)), chunks))
         return totals.T
+
+    def _block(self, pairs: Pairs) -> Pairs:
+        """In one shape and type, and so on one compiled program."""
+        return pairs._replace(ties=pairs.ties.astype(self.model.tie_type)).padded(self.size)
 
 
 @dataclass(frozen=True)

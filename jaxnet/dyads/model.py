@@ -12,6 +12,7 @@ import numpy as np
 
 from jaxnet.dyads import runtime
 from jaxnet.dyads.numerics import bernoulli
+from jaxnet.dyads.pairs import each_way
 from jaxnet.terms.design import Design
 from jaxnet.terms.kernels import Array, Interval
 
@@ -31,6 +32,23 @@ class DyadModel(eqx.Module):
     @abstractmethod
     def link(self, predictors: Sequence[Array], own: Array, i: Array, j: Array) -> jax.Array:
         """The log-probability of a tie."""
+
+    def log_density(
+        self,
+        predictors: Sequence[Array],
+        own: Array,
+        i: Array,
+        j: Array,
+        ties: Array | None,
+        trials: Array,
+    ) -> jax.Array:
+        """The log-likelihood of `ties` (None: no tie) in `trials` dyads from i to j."""
+        return bernoulli(self.link(predictors, own, i, j), ties, trials)
+
+    @property
+    def tie_type(self) -> type:
+        """The type of `Pairs.ties`."""
+        return np.int8
 
     def link_values(self) -> list[np.ndarray] | None:
         """All that `link` reads of a node. None: no two nodes are interchangeable."""
@@ -74,16 +92,24 @@ class DyadModel(eqx.Module):
         if ties is None:
             both = [(i, j, None, 1), (j, i, None, 1)]
             return [(i, j, None, 1 + self.directed)] if self.symmetric else both
-        there, back, hidden_there, hidden_back = ((ties >> bit) & 1 for bit in range(4))
-        if self.symmetric:
-            return [(i, j, there + back, 1 + self.directed - hidden_there - hidden_back)]
-        return [(i, j, there, 1 - hidden_there), (j, i, back, 1 - hidden_back)]
+        there, back = each_way(ties)
+        if not self.symmetric:
+            return [(i, j, *there), (j, i, *back)]
+        if not self.directed:
+            return [(i, j, *there)]
+        if ties.dtype.kind == "c":  # Values do not add up as binomial counts do.
+            return [(i, j, *there), (i, j, *back)]
+        return [(i, j, there[0] + back[0], there[1] + back[1])]
 
     def pair_log_likelihood(self, theta: Array, i: Array, j: Array, ties: Array | None) -> Array:
-        return sum(
-            bernoulli(self.log_prob(theta, sender, receiver), seen, trials)
-            for sender, receiver, seen, trials in self.directions(i, j, ties)
-        )
+        return sum(self.dyad_log_likelihood(theta, *way) for way in self.directions(i, j, ties))
+
+    def dyad_log_likelihood(
+        self, theta: Array, i: Array, j: Array, ties: Array | None, trials: Array
+    ) -> Array:
+        predictors, own = self.predictors(theta, i, j), self.split(theta)[1]
+        each = self.log_density(predictors, own, i, j, ties, trials)
+        return jnp.broadcast_to(each, jnp.broadcast_shapes(*map(jnp.shape, (each, i, j))))
 
     def node_values(self) -> list[np.ndarray] | None:
         """All that the model reads of a node. None: no two nodes are interchangeable."""

@@ -119,3 +119,22 @@ def arcsin_of_root(square: jax.Array) -> jax.Array:
     reduced = jnp.where(large, (1 - root) / 2, square)
     series = _polynomial(reduced, _arcsin_coefficients(_terms(square)))
     return jnp.where(large, math.pi / 2 - 2 * safe_sqrt(reduced) * series, root * series)
+
+
+def _stirling_rest(x: jax.Array) -> jax.Array:
+    return _polynomial(1 / (x * x), [1 / 12, -1 / 360, 1 / 1260, -1 / 1680, 1 / 1188]) / x
+
+
+def log_rising(size: jax.Array, count: jax.Array) -> jax.Array:
+    """log Γ(size + count) − log Γ(size) − count × log(size).
+
+    A difference of log-gammas would cancel for a large `size`, and has slow derivatives. This is
+    Stirling's series, six steps up.
+    """
+    far = size + 6
+    steps = [count / (size + k) for k in range(6)]
+    # Of three ratios, the product of (1 + each), less 1.
+    grown = [a + (1 + a) * (b + (1 + b) * c) for a, b, c in (steps[::2], steps[1::2])]
+    leading = (far - 0.5) * log1p(count / far) + count * (log1p((count + 6) / size) - 1)
+    rest = _stirling_rest(far + count) - _stirling_rest(far)
+    return leading + rest - log1p(grown[0]) - log1p(grown[1])

@@ -1,34 +1,13 @@
 """A network as the engine sees it: which pairs were observed, and which of them are tied."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from jaxnet.dyads.pairs import BACKWARD, FORWARD, HIDDEN, Pairs
+from jaxnet.dyads.members import Members
+from jaxnet.dyads.pairs import BACKWARD, FORWARD, HIDDEN, Pairs, each_way
 from jaxnet.network.grouped import Data, GroupedNetwork, nodes_of
 from jaxnet.network.network import Network
-from jaxnet.terms.kernels import Array
-
-
-class Members(NamedTuple):
-    """The people that each node stands for: 1, unless the data are counts between groups."""
-
-    egos: Array
-    others: Array
-
-    def take(self, rows: Array) -> Members:
-        return Members(self.egos[rows], self.others[rows])
-
-    def pairs_with(self, other: Members) -> Array:
-        """The number of pairs that have an ego."""
-        return self.egos * (other.egos + other.others) + self.others * other.egos
-
-    def pairs_within(self) -> Array:
-        return (self.pairs_with(self) - self.egos) / 2
-
-    def pairs(self, i: Array, j: Array) -> Array:
-        return self.take(i).pairs_with(self.take(j))
 
 
 class Observed:
@@ -38,21 +17,22 @@ class Observed:
     counted group g are all marked, as (g, g + n).
     """
 
-    def __init__(self, net: Data) -> None:
+    def __init__(self, net: Data, valued: bool = False) -> None:
         self.rows = nodes_of(net).n_nodes
         self.is_counted = isinstance(net, GroupedNetwork)
+        self.members = Members.of(net)
         if isinstance(net, GroupedNetwork):
-            self.members = Members(net.n_egos, net.sizes - net.n_egos)
             self.marked = _counted_pairs(net)
         else:
-            self.members = Members(net.egos * np.float32(1), ~net.egos * np.float32(1))
-            self.marked = _single_pairs(net)
+            self.marked = _valued_pairs(net) if valued else _single_pairs(net)
         self.n = len(self.members.egos)
         self.has_egos = self.members.egos > 0
         self.n_pairs = self.n * (self.n - 1) // 2
-        self.density = max(net.n_edges, 1) / max(net.n_dyads - net.n_unobserved, 1)
+        self.n_dyads = max(net.n_dyads - net.n_unobserved, 1)
+        self.density = max(net.n_edges, 1) / self.n_dyads
         self.is_weighted = self.is_counted or bool(self.members.others.any())
-        unseen = self.marked.ties == (FORWARD | BACKWARD * net.directed) << HIDDEN
+        (_, seen), (_, seen_back) = each_way(self.marked.ties)
+        unseen = (seen | seen_back & net.directed) == 0
         # The marked rows that add to the likelihood.
         self.tied = self.marked.take(~unseen) if unseen.any() else self.marked
 
@@ -70,18 +50,26 @@ class Observed:
         if not self.is_weighted:
             i, j = rng.integers(self.n, size=(2, size))
         else:
-            egos, others = (np.asarray(people, float) for people in self.members)
+            egos, others = (np.asarray(people, float) for people in self.members[:2])
             i, j = (rng.choice(self.n, size, p=p / p.sum()) for p in (egos, egos + others))
+        kept = self.members.pairs(i, j) > 0
         j = j + self.rows - self.n
-        return np.stack([i, j])[:, i != j]
+        return np.stack([i, j])[:, kept & (i != j)]
 
     def some_ties(self, size: int) -> np.ndarray:
         """Two rows of nodes, spread as the ties are."""
-        i, j, weight, ties = self.tied
-        ends = np.cumsum(weight * (ties & (FORWARD | BACKWARD) > 0))
+        i, j, weight, _ = self.tied
+        ends = np.cumsum(weight * self.tied.is_tied)
         total = ends[-1] if len(ends) else 0
         rows = np.searchsorted(ends, np.arange(0.5, total, 1 + total // size))
         return np.stack([i[rows], j[rows]])
+
+    @cached_property
+    def mean_and_sd(self) -> tuple[float, float]:
+        """Of the values of all observed dyads."""
+        values = np.concatenate([value for value, _ in each_way(self.marked.ties)])
+        mean, square = values.sum() / self.n_dyads, values @ values / self.n_dyads
+        return mean, max(square - mean**2, 0) ** 0.5
 
     @cached_property
     def _keys(self) -> np.ndarray:
@@ -115,6 +103,17 @@ def _single_pairs(net: Network) -> Pairs:
     keys, slot = np.unique(_key(source, target, net.n_nodes), return_inverse=True)
     i, j = np.divmod(keys, net.n_nodes)
     return Pairs.of(i, j, 1, np.bincount(slot, bits, len(keys)))
+
+
+def _valued_pairs(net: Network) -> Pairs:
+    source, target = np.concatenate([net.edge_index, net.missing]).T
+    keys, slot = np.unique(_key(source, target, net.n_nodes), return_inverse=True)
+    values = np.zeros((len(keys), 2))
+    values[slot, (source > target) * 1] = np.append(
+        [] if net.weights is None else net.weights, np.full(len(net.missing), np.inf)
+    )
+    i, j = np.divmod(keys, net.n_nodes)
+    return Pairs.of(i, j, 1, values.view(complex).ravel())
 
 
 def _counted_pairs(net: GroupedNetwork) -> Pairs:

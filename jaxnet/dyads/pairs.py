@@ -12,8 +12,20 @@ from jaxnet.terms.kernels import Array
 FORWARD, BACKWARD, HIDDEN = 1, 2, 2
 
 
+def each_way(ties: Array) -> list[tuple[Array, Array]]:
+    """`Pairs.ties` as the value of i → j and whether it was observed, then the same for j → i."""
+    if ties.dtype.kind != "c":
+        return [((ties >> way) & 1, 1 - ((ties >> (HIDDEN + way)) & 1)) for way in (0, 1)]
+    where = ties.__array_namespace__().where
+    return [(where(part < np.inf, part, 0), part < np.inf) for part in (ties.real, ties.imag)]
+
+
 class Pairs(NamedTuple):
-    """Each row stands for `weight` pairs."""
+    """Each row stands for `weight` pairs.
+
+    For a model of values, `ties` is complex: the real part is the value of i → j and the imaginary
+    part that of j → i, or infinity if it is unobserved. Either way, 0 is an untied pair.
+    """
 
     i: Array
     j: Array
@@ -22,7 +34,8 @@ class Pairs(NamedTuple):
 
     @classmethod
     def of(cls, i: Array, j: Array, weight: Array, ties: Array = 0) -> Pairs:
-        fields = zip((i, j, weight, ties), (np.int32, np.int32, float, np.int8), strict=True)
+        types = np.int32, np.int32, float, complex if np.iscomplexobj(ties) else np.int8
+        fields = zip((i, j, weight, ties), types, strict=True)
         return cls(*(np.broadcast_to(np.asarray(v, dtype), len(i)) for v, dtype in fields))
 
     @classmethod
@@ -32,6 +45,11 @@ class Pairs(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.i)
+
+    @property
+    def is_tied(self) -> np.ndarray:
+        (there, _), (back, _) = each_way(self.ties)
+        return (there != 0) | (back != 0)
 
     def take(self, rows: Array) -> Pairs:
         return Pairs(*(values[rows] for values in self))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxnet.dyads.cells import Envelope
-from jaxnet.dyads.observed import Members, Observed
+from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.pairs import Pairs
 from jaxnet.dyads.strata import Blocks, Draws, rarity, run_of_draws
 from jaxnet.terms.kernels import Array
@@ -130,12 +130,15 @@ class Sample:
 def _observed_pairs(blocks: Blocks, observed: Observed) -> np.ndarray:
     if not observed.is_weighted:
         return blocks.area
-    running = [np.append(0, np.cumsum(own[blocks.order], dtype=float)) for own in observed.members]
-    rows, columns = (
-        Members(*(own[start + length] - own[start] for own in running))
-        for start, length in ((blocks.top, blocks.height), (blocks.left, blocks.width))
-    )
-    return rows.pairs_with(columns)
+
+    def people(start: np.ndarray, length: np.ndarray) -> Any:
+        def total(own: np.ndarray) -> np.ndarray:
+            running = np.append(0, np.cumsum(own[blocks.order], dtype=float))
+            return running[start + length] - running[start]
+
+        return observed.members.pooled(total)
+
+    return people(blocks.top, blocks.height).pairs_with(people(blocks.left, blocks.width))
 
 
 def _allocate(wanted: np.ndarray, area: np.ndarray, size: int) -> np.ndarray:

@@ -6,14 +6,17 @@ own dyad's rate to that one.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from jaxnet.dyads import runtime
 from jaxnet.dyads.cells import Envelope
+from jaxnet.dyads.members import Members
 from jaxnet.dyads.model import DyadModel, log_prob_kernel, on_device, probabilities
 from jaxnet.dyads.strata import Blocks, run_of_draws, runs
+from jaxnet.dyads.valued import ValuedModel, values_of_ties
 from jaxnet.errors import ModelError
 from jaxnet.network.grouped import Data, GroupedNetwork
 from jaxnet.network.network import Network
@@ -33,8 +36,8 @@ def simulate(
     if isinstance(net, GroupedNetwork):
         return _counts(model, theta, net, nsim, seed)
     if not (as_observed and net.n_unobserved):
-        return _networks(model, theta, net, np.ones(net.n_nodes, bool), nsim, seed)
-    drawn = _networks(model, theta, net, net.egos, nsim, seed)
+        return _networks(model, theta, replace(net, is_ego=None), nsim, seed)
+    drawn = _networks(model, theta, net, nsim, seed)
     return (each.observing(net.missing, net.is_ego) for each in drawn)
 
 
@@ -59,9 +62,9 @@ def _counts(
 
 
 def _networks(
-    model: DyadModel, theta: np.ndarray, net: Network, egos: np.ndarray, nsim: int, seed: int
+    model: DyadModel, theta: np.ndarray, net: Network, nsim: int, seed: int
 ) -> Iterator[Network]:
-    envelope = Envelope(model, theta, egos, certain=True)
+    envelope = Envelope(model, theta, Members.of(net), certain=True)
     blocks = Blocks.of(envelope, 4_000_000, _POINTS_A_SPLIT)
     if net.directed:
         blocks = _both_ways(blocks)
@@ -103,7 +106,11 @@ def _networks(
             found.append(part)
             total += len(part)
             _require_affordable(visits, total)
-        yield net.with_ties(np.concatenate(found))
+        drawn = net.with_ties(np.concatenate(found))
+        if isinstance(model, ValuedModel):
+            rng = np.random.default_rng([seed, draw, 2])
+            drawn = replace(drawn, weights=values_of_ties(model, theta, drawn.edge_index, rng))
+        yield drawn
 
 
 def _checked(values: np.ndarray) -> np.ndarray:

@@ -14,8 +14,8 @@ import numpy as np
 from jaxnet.dyads import devices, runtime
 from jaxnet.dyads.cells import Partition
 from jaxnet.dyads.listed import Lists
+from jaxnet.dyads.members import Members
 from jaxnet.dyads.model import DyadModel, on_device
-from jaxnet.dyads.observed import Members
 from jaxnet.dyads.pairs import Pairs
 from jaxnet.dyads.sample import Lattice, Sample
 from jaxnet.dyads.strata import runs

@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxnet.dyads.members import Members
 from jaxnet.dyads.model import DyadModel
-from jaxnet.dyads.observed import Members
 from jaxnet.dyads.pairs import Pairs
 from jaxnet.network.padding import padded
 from jaxnet.terms.kernels import Array
@@ -31,9 +31,9 @@ class Tiling(NamedTuple):
         """`nodes` lists those that have egos first."""
         strips, with_egos = (-(-n // side) for n in (len(nodes), int(np.sum(people.egos > 0))))
         length = side << (strips - 1).bit_length()
-        arrays = nodes.astype(np.int32), *(own.astype(float) for own in people)
-        nodes, egos, others = (padded(values, length).reshape(-1, side) for values in arrays)
-        return cls(nodes, Members(egos, others), np.int32(strips), np.int32(max(with_egos, 1)))
+        arrays = nodes.astype(np.int32), jax.tree.map(lambda own: own.astype(float), people)
+        nodes, people = jax.tree.map(lambda own: padded(own, length).reshape(-1, side), arrays)
+        return cls(nodes, people, np.int32(strips), np.int32(max(with_egos, 1)))
 
     @property
     def n_tiles(self) -> int:

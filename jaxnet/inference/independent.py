@@ -98,10 +98,10 @@ def estimate(
         return result
 
 
-def require_variation(net: Data) -> None:
+def require_variation(net: Data, valued: bool = False) -> None:
     if net.n_edges == 0:
         raise InputError("The network has no edges, so there is nothing to fit.")
-    if net.n_edges == net.n_dyads - net.n_unobserved:
+    if not valued and net.n_edges == net.n_dyads - net.n_unobserved:
         raise InputError("Every observed dyad is tied, so there is nothing to fit.")
 
 

@@ -83,7 +83,7 @@ class Ladder:
     def _sample(self, theta: np.ndarray, size: int, replicates: int, most_tied: int) -> Sample:
         self._samples += 1
         observed, seed = self.exact.observed, (self.seed, self._samples)
-        envelope = Envelope(self.exact.model, theta, observed.has_egos, certain=False)
+        envelope = Envelope(self.exact.model, theta, observed.members, certain=False)
         sample = Sample(envelope, observed, size, replicates, seed, most_tied)
         self.thinning = sample.thinning
         return sample

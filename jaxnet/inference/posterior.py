@@ -127,7 +127,7 @@ def _densities(
         if not exact.tiled and exact.listed.size <= 4 * size:
             yield density(exact.listed, bucket(exact.listed.size), True), None
             return
-        envelope = envelope or Envelope(regression.model, theta, observed.has_egos, certain=False)
+        envelope = envelope or Envelope(regression.model, theta, observed.members, certain=False)
         samples = (
             Sample(envelope, observed, size // 2, 1, [seed, size, k], size // 2) for k in range(2)
         )

@@ -11,7 +11,7 @@ import optax
 from jaxnet.dyads import runtime
 from jaxnet.dyads.listed import Lists
 from jaxnet.dyads.model import DyadModel
-from jaxnet.dyads.pairs import BACKWARD, FORWARD, Pairs
+from jaxnet.dyads.pairs import Pairs
 from jaxnet.errors import ModelError
 from jaxnet.inference.priors import Penalty
 from jaxnet.network.padding import bucket
@@ -40,7 +40,7 @@ def descend(
             f"optimizer= takes one of optax's, such as optax.adam(0.1), not {optimizer!r}."
         )
     # Per tie, the loss has a gradient of about 1, which is what learning rates assume.
-    ties = max(float(pairs.weight @ (pairs.ties & (FORWARD | BACKWARD) > 0)), 1)
+    ties = max(float(pairs.weight @ pairs.is_tied), 1)
     pairs = pairs.padded(bucket(pairs.size, lists.size if runtime.on_cpu() else 2**15))
 
     def run(start: np.ndarray) -> np.ndarray:

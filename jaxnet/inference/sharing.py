@@ -88,7 +88,7 @@ def gaps_on_common_draws(
     On the same dyads, most of the error of two similar models cancels.
     """
     with jax.enable_x64():
-        envelope = Envelope(models[0], thetas[0], observed.has_egos, certain=False)
+        envelope = Envelope(models[0], thetas[0], observed.members, certain=False)
         sample = Sample(
             envelope, observed, observed.tied.size + 2**16, 16, [seed], observed.tied.size
         )

@@ -10,7 +10,7 @@ lazy import networkx as nx
 lazy from scipy.sparse import csr_array
 
 from jaxnet.errors import InputError, alternatives, some
-from jaxnet.network import convert
+from jaxnet.network import convert, modes
 from jaxnet.network.egos import require_population
 from jaxnet.network.ids import find_column, locate, pair_ends
 from jaxnet.network.ties import Ties
@@ -24,7 +24,8 @@ class Network:
 
     `edge_index` holds row positions in `nodes`, sorted, with the smaller one first if the network
     is undirected. So does `missing`, the listed dyads that were not observed. Where `is_ego` is
-    given, dyads with no ego at either end were not observed either.
+    given, dyads with no ego at either end were not observed either. In a bipartite network,
+    `is_second` marks the second mode, and two nodes of one mode make no dyad.
     """
 
     nodes: pd.DataFrame
@@ -34,6 +35,7 @@ class Network:
     dyad_covariates: Mapping[str, Any] = field(default_factory=dict)
     missing: np.ndarray = field(default_factory=lambda: np.zeros((0, 2), np.int64))
     is_ego: np.ndarray | None = None
+    is_second: np.ndarray | None = None
 
     @classmethod
     def from_edges(cls, pairs: Any, nodes: Any = None, directed: bool | None = False) -> Network:
@@ -76,7 +78,7 @@ class Network:
     @property
     def n_dyads(self) -> int:
         """The number of possible ties."""
-        return self.n_nodes * (self.n_nodes - 1) // (1 if self.directed else 2)
+        return self._dyads_among(np.ones(self.n_nodes, bool))
 
     @property
     def egos(self) -> np.ndarray:
@@ -86,8 +88,7 @@ class Network:
     @property
     def n_unobserved(self) -> int:
         """The number of dyads that are not known to be tied or untied."""
-        others = int((~self.egos).sum())
-        return len(self.missing) + others * (others - 1) // (1 if self.directed else 2)
+        return len(self.missing) + self._dyads_among(~self.egos)
 
     @property
     def edges(self) -> pd.DataFrame:
@@ -98,6 +99,7 @@ class Network:
 
     def __repr__(self) -> str:
         kind = "directed" if self.directed else "undirected"
+        kind = kind if self.is_second is None else "bipartite"
         columns = f"; attributes {some(self.nodes.columns, 12)}" if self.nodes.columns.size else ""
         return f"<Network: {self.n_nodes:,} nodes, {self.n_edges:,} {kind} edges{columns}>"
 
@@ -151,7 +153,38 @@ class Network:
         keys = np.sort(source * self.n_nodes + target)
         keys = keys[np.diff(keys, prepend=-1) > 0]
         index = np.stack(np.divmod(keys, max(self.n_nodes, 1)), axis=1)
-        return Network(self.nodes, index, self.directed, None, self.dyad_covariates)
+        return replace(self, edge_index=index, weights=None, missing=index[:0], is_ego=None)
+
+    def bipartite(self, by: str | None = None) -> Network:
+        """The same network, undirected, with dyads only between two modes of nodes.
+
+        The column `by` has two values, of which the earlier marks the first mode. Without it, the
+        sources of a directed network are the first mode and its targets the second.
+        """
+        ids = self.nodes.index
+        if by is None:
+            is_second = modes.by_direction(ids, self.edge_index, self.directed)
+        else:
+            is_second = modes.by_column(self.attribute(by, "bipartite"))
+        modes.require_across(ids, is_second, self.edge_index)
+        if self.directed and len(np.unique(is_second[self.edge_index[:, 0]])) > 1:
+            raise InputError(
+                "A bipartite network is undirected, but these ties run both ways between the "
+                "modes. Read it with directed=False (--undirected)."
+            )
+        ties = np.sort(self.edge_index, axis=1)
+        order = np.lexsort(ties.T[::-1])
+        weights = None if self.weights is None else self.weights[order]
+        net = replace(
+            self, edge_index=ties[order], weights=weights, directed=False, is_second=is_second
+        )
+        return net.observing(np.sort(self.missing, axis=1), self.is_ego)
+
+    def crosses(self, pairs: np.ndarray) -> np.ndarray:
+        """Whether each of (k, 2) row positions has a node of each mode, if there are modes."""
+        if self.is_second is None:
+            return np.ones(len(pairs), bool)
+        return np.not_equal(*self.is_second[pairs].T)
 
     def with_missing(self, pairs: Any) -> Network:
         """The same network, except that these (k, 2) ids are not known to be tied or untied."""
@@ -207,7 +240,7 @@ class Network:
     def observing(self, missing: np.ndarray, is_ego: np.ndarray | None) -> Network:
         """With these fields, and without the ties that they leave unobserved."""
         key = np.array([self.n_nodes, 1])
-        missing = np.unique(missing, axis=0)
+        missing = np.unique(missing[self.crosses(missing)], axis=0)
         seen = ~np.isin(self.edge_index @ key, missing @ key)
         if is_ego is not None:
             seen &= is_ego[self.edge_index].any(axis=1)
@@ -216,6 +249,13 @@ class Network:
         return replace(
             self, edge_index=self.edge_index[seen], weights=weights, missing=missing, is_ego=is_ego
         )
+
+    def _dyads_among(self, chosen: np.ndarray) -> int:
+        n = int(chosen.sum())
+        if self.is_second is None:
+            return n * (n - 1) // (1 if self.directed else 2)
+        second = int(self.is_second[chosen].sum())
+        return (n - second) * second
 
     def _keeping(self, kept: np.ndarray) -> Network:
         survives = kept[self.edge_index].all(axis=1)
@@ -227,5 +267,6 @@ class Network:
             weights=None if self.weights is None else self.weights[survives],
             missing=(np.cumsum(kept) - 1)[self.missing[kept[self.missing].all(axis=1)]],
             is_ego=None if self.is_ego is None else self.is_ego[rows],
+            is_second=None if self.is_second is None else self.is_second[rows],
             dyad_covariates={k: m[np.ix_(rows, rows)] for k, m in self.dyad_covariates.items()},
         )

@@ -61,11 +61,10 @@ class GoodnessOfFit(Mapping[str, pd.DataFrame]):
 
 
 def goodness_of_fit(
-    net: Any, simulated: Iterable[Network], extra: dict[str, Check], seed: int
+    net: Any, simulated: Iterable[Network], extra: Mapping[str, Check | None], seed: int
 ) -> GoodnessOfFit:
-    checks = (
-        _COUNT_CHECKS if isinstance(net, GroupedNetwork) else _standard_checks(net, seed)
-    ) | extra
+    usual = _COUNT_CHECKS if isinstance(net, GroupedNetwork) else _standard_checks(net, seed)
+    checks = {name: check for name, check in {**usual, **extra}.items() if check}
     draws: dict[str, list[pd.Series]] = {name: [] for name in checks}
     nsim = 0
     for nsim, network in enumerate(simulated, 1):
@@ -85,10 +84,35 @@ def _standard_checks(net: Network, seed: int) -> dict[str, Check]:
             "in-degree": partial(degrees, ends=slice(1, 2)),
             "out-degree": partial(degrees, ends=slice(0, 1)),
         }
-    return checks | {
-        "shared partners": shared_partners,
-        "path length": partial(path_lengths, sources=sources),
-    }
+    if net.is_second is None:
+        checks["shared partners"] = shared_partners
+    else:
+        checks = {f"degree in mode {k + 1}": partial(_mode_degrees, mode=k) for k in (0, 1)}
+    return checks | {"path length": partial(path_lengths, sources=sources)}
+
+
+def _mode_degrees(net: Network, mode: int) -> pd.Series:
+    degree = np.bincount(net.edge_index.ravel(), minlength=net.n_nodes)
+    return pd.Series(degree[net.is_second == mode]).value_counts()
+
+
+def value_checks(net: Network, is_continuous: bool) -> dict[str, Check | None]:
+    """For a model of the ties' values. A continuous one ties every dyad, so has no structure."""
+
+    def strengths(net: Any) -> np.ndarray:
+        return np.bincount(net.edge_index.ravel(), net.weights.repeat(2), net.n_nodes)
+
+    def binned(measure: Callable[[Any], np.ndarray]) -> Check:
+        if not is_continuous:
+            return lambda net: _by_size(measure(net))
+        lows = np.unique(np.histogram_bin_edges(measure(net), 20)[:-1])
+        return lambda net: pd.Series(
+            lows[np.searchsorted(lows[1:], measure(net), "right")]
+        ).value_counts()
+
+    dropped = [*_standard_checks(net, 0), "tie length"] * is_continuous
+    checks = {"tie value": binned(lambda net: net.weights), "node's total": binned(strengths)}
+    return {**dict.fromkeys(dropped), **checks}
 
 
 def _by_size(counts: np.ndarray) -> pd.Series:

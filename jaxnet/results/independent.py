@@ -9,12 +9,14 @@ import pandas as pd
 
 from jaxnet.dyads.model import probabilities
 from jaxnet.dyads.observed import Observed
+from jaxnet.dyads.valued import ValuedModel, laws
 from jaxnet.errors import InputError, ModelError, some
 from jaxnet.inference.independent import TARGET_ERROR, Estimate, Regression
 from jaxnet.inference.posterior import Posterior
 from jaxnet.inference.sharing import gaps_on_common_draws
 from jaxnet.network.grouped import Data, GroupedNetwork, table_of
 from jaxnet.network.ids import find_column, locate, node_table, pair_ends
+from jaxnet.network.modes import require_across
 from jaxnet.network.network import Network
 from jaxnet.progress import log
 from jaxnet.results.fit import Fit
@@ -141,7 +143,10 @@ def predicted(
             "A prediction that depends on %s, which is not identified, is arbitrary.", some(unknown)
         )
     regression = lay_out(net, table_of(fit.network).n_nodes)
-    return probabilities(regression.model, fitted_theta(fit, regression), i, j)
+    model, theta = regression.model, fitted_theta(fit, regression)
+    if isinstance(model, ValuedModel):
+        return laws(model, theta, i, j)[0]
+    return probabilities(model, theta, i, j)
 
 
 def located_pairs(data: Data, pairs: Any, nodes: Any) -> tuple[Any, np.ndarray, np.ndarray]:
@@ -154,6 +159,7 @@ def located_pairs(data: Data, pairs: Any, nodes: Any) -> tuple[Any, np.ndarray, 
         return GroupedNetwork.of(net), i, j + net.n_nodes
     if (i == j).any():
         raise InputError(f"A node has no tie to itself: {some(net.nodes.index[i[i == j]])}.")
+    require_across(net.nodes.index, data.is_second, np.stack([i, j], axis=1))
     return net, i, j
 
 

@@ -1,7 +1,7 @@
 """What `jn.fit` and a `Fit` ask of a model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -33,6 +33,7 @@ class Model(ABC):
     methods: ClassVar[tuple[str, ...]]  # The default comes first.
     takes_groups: ClassVar[bool] = False  # Whether a GroupedNetwork may stand for a Network.
     unit: ClassVar[str] = "dyads"  # What a fit's `n_dyads` counts.
+    takes_bipartite: ClassVar[bool] = False
 
     @abstractmethod
     def title(self) -> str:
@@ -100,8 +101,8 @@ class Model(ABC):
         """What the summary shows, if not the table of coefficients."""
         return None
 
-    def checks(self, fit: Fit) -> dict[str, Check]:
-        """Goodness-of-fit statistics beyond those that every model gets."""
+    def checks(self, fit: Fit) -> Mapping[str, Check | None]:
+        """Goodness-of-fit statistics beyond those that every model gets. None leaves one out."""
         return {}
 
 

@@ -128,6 +128,7 @@ def _put_network(archive: zipfile.ZipFile, folder: str, net: Data) -> dict[str, 
     _put(archive, f"{folder}/weights", net.weights)
     _put(archive, f"{folder}/missing", net.missing if len(net.missing) else None)
     _put(archive, f"{folder}/is_ego", net.is_ego)
+    _put(archive, f"{folder}/is_second", net.is_second)
     for k, matrix in enumerate(net.dyad_covariates.values()):
         if not isinstance(matrix, np.ndarray):
             entries = matrix.tocoo()
@@ -178,7 +179,9 @@ def _get_network(archive: zipfile.ZipFile, folder: str, about: dict[str, Any]) -
             matrices[name] = csr_array((matrices[name], tuple(coords)), shape=(len(nodes),) * 2)
     weights = _get(archive, f"{folder}/weights", optional=True)
     edge_index = _get(archive, f"{folder}/edge_index")
-    missing, is_ego = (_get(archive, f"{folder}/{k}", optional=True) for k in ("missing", "is_ego"))
+    missing, *marks = (
+        _get(archive, f"{folder}/{k}", optional=True) for k in ("missing", "is_ego", "is_second")
+    )
     missing = edge_index[:0] if missing is None else missing
-    net = Network(nodes, edge_index, about["directed"], weights, matrices, missing, is_ego)
+    net = Network(nodes, edge_index, about["directed"], weights, matrices, missing, *marks)
     return GroupedNetwork.of(net) if about.get("grouped") else net

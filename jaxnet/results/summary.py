@@ -62,6 +62,7 @@ def summarise(fit: Fit) -> Text:
     groups = f" in {len(fit.network.groups):,} groups" if hasattr(fit.network, "groups") else ""
     observed = "observed " * any(net.n_unobserved > 0 for net in fit.networks)
     direction = "directed" if fit.network.directed else "undirected"
+    direction = direction if getattr(fit.network, "is_second", None) is None else "bipartite"
     error = f" (Monte Carlo error {fit.loglik_error:.2g})" if fit.loglik_error else ""
     notes = list(fit.notes)
     own_lines = fit.model and fit.model.estimate_lines(fit)

@@ -88,6 +88,35 @@ def _covariate(end: str) -> Callable[..., Term]:
     return covariate
 
 
+def _mode_factor(mode: int) -> Callable[..., Term]:
+    def factor(context: Context, attr: Any, levels: Any = -1) -> Term:
+        inside = context.mode(mode)
+        name, known, own = context.among(inside).categories(attr)
+        kept = context.select(known, levels)
+        context.require_width(len(kept))
+        codes, every = np.full((2, len(inside)), -1, np.int32)
+        codes[inside], every[inside] = _recode(own, kept), own
+        names = [f"b{mode}factor.{name}.{label(known[k])}" for k in kept]
+
+        def kind_of(i: int, j: int) -> str:
+            return label(known[every[[i, j]].max()])
+
+        return Term(names, kernels.Factor(padded(codes), True, True), kind_of=kind_of)
+
+    return factor
+
+
+def _mode_covariate(mode: int) -> Callable[..., Term]:
+    def covariate(context: Context, attr: Any) -> Term:
+        inside = context.mode(mode)
+        scores = np.zeros(len(inside))
+        scores[inside], sd, mean = context.among(inside).standardised(attr)
+        kernel = kernels.Covariate(padded(scores), True, True)
+        return Term([f"b{mode}cov.{attr}"], kernel, sd, mean)
+
+    return covariate
+
+
 def absdiff(context: Context, attr: Any, pow: Any = 1) -> Term:
     """|x_i − x_j| ** pow."""
     if pow == 0:
@@ -160,6 +189,8 @@ BUILDERS: dict[str, Callable[..., Term]] = {
     "nodemix": nodemix,
     **{f"node{end}factor": _factor(end) for end in _ENDS},
     **{f"node{end}cov": _covariate(end) for end in _ENDS},
+    **{f"b{mode}factor": _mode_factor(mode) for mode in (1, 2)},
+    **{f"b{mode}cov": _mode_covariate(mode) for mode in (1, 2)},
     "absdiff": absdiff,
     "diff": diff,
     "edgecov": edgecov,

@@ -17,10 +17,10 @@ def require_independent(covariates: Covariates, net: Network, prefix: str = "") 
     """
     rng = np.random.default_rng(0)
     some_dyads = rng.integers(net.n_nodes, size=(2, 4096))
-    gram = _gram(covariates, some_dyads)
+    gram = _gram(covariates, net, some_dyads)
     if np.linalg.eigvalsh(gram)[0] > 1e-6:
         return
-    gram += sum(_gram(covariates, dyads) for dyads in _telling_dyads(covariates, net, rng))
+    gram += sum(_gram(covariates, net, dyads) for dyads in _telling_dyads(covariates, net, rng))
     is_level = np.repeat([w > 1 for w in covariates.design.widths], covariates.design.widths)
     columns = np.flatnonzero(~(is_level & (np.diag(gram) == 0)))
     # Gaussian elimination in the formula's order blames the later of two terms.
@@ -31,8 +31,8 @@ def require_independent(covariates: Covariates, net: Network, prefix: str = "") 
         residual[k:, k:] -= np.outer(residual[k:, k], residual[k, k:] / residual[k, k])
 
 
-def _gram(covariates: Covariates, dyads: np.ndarray) -> np.ndarray:
-    rows = covariates.rows(*dyads[:, dyads[0] != dyads[1]])
+def _gram(covariates: Covariates, net: Network, dyads: np.ndarray) -> np.ndarray:
+    rows = covariates.rows(*dyads[:, (dyads[0] != dyads[1]) & net.crosses(dyads.T)])
     return (rows.T @ rows).toarray()
 
 
@@ -45,6 +45,9 @@ def _telling_dyads(
         return [np.indices((n, n)).reshape(2, -1)]
     dyads = [np.stack([np.arange(n), rng.permutation(n)]) for _ in range(2)]
     dyads.append(net.edge_index[:: 1 + net.n_edges // 1_000_000].T)
+    if net.is_second is not None:
+        modes = np.flatnonzero(net.is_second), np.flatnonzero(~net.is_second)
+        dyads.append(np.stack([np.resize(rng.permutation(mode), n) for mode in modes]))
     for kernel in covariates.design.kernels:
         if isinstance(kernel, Matrix):
             for extreme in (kernel.matrix.argmin(axis=1), kernel.matrix.argmax(axis=1)):

@@ -45,6 +45,18 @@ class Context:
         if not self.net.directed:
             raise self.error(f"the network is undirected. Use {instead}.")
 
+    def mode(self, number: int) -> np.ndarray:
+        """Whether each node is in the first (1) or the second (2) mode."""
+        if self.net.is_second is None:
+            raise self.error(
+                "this needs every node's mode. Make the network with net.bipartite (--bipartite)."
+            )
+        return self.net.is_second == (number == 2)
+
+    def among(self, chosen: np.ndarray) -> Context:
+        """A view of some nodes' attributes, which the others may lack."""
+        return Context(Network(self.net.nodes[chosen], self.net.edge_index[:0], False), self.text)
+
     def require_width(self, width: int) -> None:
         if not 0 < width <= MOST_STATISTICS:
             raise self.error(

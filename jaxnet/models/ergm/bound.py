@@ -128,7 +128,8 @@ class BoundERGM:
         def one(i: Array, j: Array) -> Array:
             graph = Vectorised(table, self.layout)
             log_odds = moves.changes.log_odds(eta, i, j, moves.changes.dependent(graph, i, j)[1])
-            return jnp.where(moves.has_room(graph, i, j), jax.nn.log_sigmoid(log_odds), -jnp.inf)
+            is_open = moves.is_dyad(i, j) & moves.has_room(graph, i, j)
+            return jnp.where(is_open, jax.nn.log_sigmoid(log_odds), -jnp.inf)
 
         return jnp.vectorize(one)(jnp.asarray(i, jnp.int32), jnp.asarray(j, jnp.int32))
 
@@ -234,7 +235,7 @@ class BoundERGM:
             i, j = dyad
             parts = [term.difference(matrix, directed, i, j) for term in changes.terms]
             log_odds = changes.log_odds(eta, i, j, jnp.concatenate([jnp.zeros(0), *parts]))
-            return matrix[i, j] * log_odds - jax.nn.softplus(log_odds)
+            return self.moves.is_dyad(i, j) * (matrix[i, j] * log_odds - jax.nn.softplus(log_odds))
 
         n = len(matrix)
         dyads = np.argwhere(~np.eye(n, dtype=bool) if directed else np.tri(n, k=-1).T)

@@ -24,6 +24,7 @@ from jaxnet.models.ergm.specification import Specification, written_terms
 from jaxnet.models.ergm.statistics import statistics
 from jaxnet.network.grouped import Data, GroupedNetwork, nodes_of, table_of
 from jaxnet.network.ids import locate, pair_ends
+from jaxnet.network.modes import require_across
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import in_order
 from jaxnet.results.fit import Fit
@@ -51,6 +52,7 @@ class ERGM(Model):
     kind = "ergm"
     methods = ("mcmle", "mple", "mcmc")
     takes_groups = True
+    takes_bipartite = True
 
     def __post_init__(self) -> None:
         written_terms(self.formula)
@@ -164,6 +166,7 @@ class ERGM(Model):
         dyads[:, 1] += len(ids) * isinstance(fit.network, GroupedNetwork)
         if (loops := dyads[:, 0] == dyads[:, 1]).any():
             raise InputError(f"A node has no tie to itself: {some(ids[dyads[loops, 0]])}.")
+        require_across(ids, table_of(fit.network).is_second, dyads)
         spec, coef = self._fitted(fit)
         eta, split = spec.parameters.natural(coef), spec.changes.design.width
         log_odds = spec.covariates.rows(*dyads.T) @ eta[:split]

@@ -17,6 +17,7 @@ class Pool:
 
     net: Network
     sizes: np.ndarray
+    n_dyads: int
     n_unobserved: int
 
     @classmethod
@@ -25,15 +26,12 @@ class Pool:
         if sizes.min() < 2:
             raise InputError("An ERGM needs at least two nodes in each network.")
         net = networks[0] if len(networks) == 1 else _joined(networks)
-        return cls(net, sizes, sum(net.n_unobserved for net in networks))
+        dyads = sum(own.n_dyads for own in networks)
+        return cls(net, sizes, dyads, sum(own.n_unobserved for own in networks))
 
     @property
     def member(self) -> np.ndarray:
         return np.repeat(np.arange(len(self.sizes), dtype=np.int32), self.sizes)
-
-    @property
-    def n_dyads(self) -> int:
-        return int(self.sizes.astype(np.int64) @ (self.sizes - 1)) // (2 - self.net.directed)
 
     @property
     def is_whole(self) -> bool:
@@ -44,6 +42,9 @@ class Pool:
 def _joined(networks: Sequence[Network]) -> Network:
     if len({net.directed for net in networks}) > 1:
         raise InputError("Some of the networks are directed and some are not. Make them alike.")
+    modes = [net.is_second for net in networks if net.is_second is not None]
+    if 0 < len(modes) < len(networks):
+        raise InputError("Some of the networks are bipartite and some are not. Make them alike.")
     firsts = np.cumsum([0] + [net.n_nodes for net in networks])
     nodes = pd.concat([net.nodes for net in networks], ignore_index=True)
     nodes.index = pd.Index(
@@ -60,4 +61,5 @@ def _joined(networks: Sequence[Network]) -> Network:
         },
         missing=np.concatenate([net.missing + k for net, k in zip(networks, firsts, strict=False)]),
         is_ego=np.concatenate([net.egos for net in networks]),
+        is_second=np.concatenate(modes) if modes else None,
     )

@@ -90,7 +90,7 @@ def rows_of(
             others, weight = _grouped(spec, group, listed)
     listed = listed[~np.isin(_keys(net, listed), _keys(net, net.missing))]
     ends, weight = np.concatenate([listed, others]), np.append(np.ones(len(listed)), weight)
-    observed = spec.net.egos[ends].any(axis=1)
+    observed = spec.net.egos[ends].any(axis=1) & net.crosses(ends)
     n_listed, ends, weight = int(observed[: len(listed)].sum()), ends[observed], weight[observed]
 
     is_listed = np.arange(len(ends)) < n_listed
@@ -140,7 +140,13 @@ def _pairs_within(sizes: np.ndarray, ordered: bool, with_self: bool) -> np.ndarr
 
 
 def _every_dyad(spec: Specification) -> np.ndarray:
-    return _pairs_within(spec.pool.sizes, spec.net.directed, with_self=False)
+    if spec.net.is_second is None:
+        return _pairs_within(spec.pool.sizes, spec.net.directed, with_self=False)
+    dyads = []
+    for nodes in np.split(np.arange(spec.net.n_nodes), np.cumsum(spec.pool.sizes)[:-1]):
+        is_second = spec.net.is_second[nodes]
+        dyads.append(np.reshape(np.meshgrid(nodes[~is_second], nodes[is_second]), (2, -1)).T)
+    return np.sort(np.concatenate(dyads), axis=1)
 
 
 def _near(net: Network, reach: int, most: int) -> np.ndarray | None:

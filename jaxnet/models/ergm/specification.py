@@ -177,11 +177,13 @@ class Specification:
         """What the covariates read of each node, and whether that is all that they read."""
         n, values = self.net.n_nodes, [k.node_values() for k in self.covariates.design.kernels]
         columns = [np.zeros(n), *(column[:n] for own in values for column in own or [])]
+        columns += [] if self.net.is_second is None else [self.net.is_second]
         return np.column_stack(columns), all(own is not None for own in values)
 
     def births(self, eta: np.ndarray) -> Births:
         def log_odds(i: np.ndarray, j: np.ndarray) -> np.ndarray:
-            return self.covariates.rows(i, j) @ eta[: self.changes.design.width]
+            own = self.covariates.rows(i, j) @ eta[: self.changes.design.width]
+            return np.where(self.net.crosses(np.column_stack([i, j])), own, -np.inf)
 
         mean_ties = 2 * self.net.n_edges / self.net.n_nodes
         return births_for(self.traits[0], self.pool.member, log_odds, mean_ties)
@@ -191,7 +193,7 @@ class Specification:
         only = None
         if only_unobserved:
             only = Unobserved.of(self.net.egos, self.net.missing, self.net.directed)
-        return Moves(self.changes, self.births(eta), self.most_degrees, only)
+        return Moves(self.changes, self.births(eta), self.most_degrees, only, self.net.is_second)
 
     def subspace(self, offset_coef: Sequence[float]) -> Subspace:
         """The coefficients that are not offsets, standardised. Decays start where they were set."""

@@ -22,7 +22,7 @@ Params = dict[str, Any]
 
 def as_params(model: SpatialDyads, theta: Array) -> Params:
     coefs, own = model.split(jnp.asarray(theta))
-    params = dict(zip(model.interaction.parts, coefs, strict=True))
+    params = dict(zip(model.parts, coefs, strict=True))
     if own.size:
         module = runtime.cast(model.interaction, own.dtype).module(own)
         params["sif"] = eqx.filter(module, eqx.is_inexact_array)
@@ -31,8 +31,7 @@ def as_params(model: SpatialDyads, theta: Array) -> Params:
 
 def as_theta(model: SpatialDyads, params: Params) -> jax.Array:
     scale = model.interaction.scale
-    parts = model.interaction.parts
-    wanted = {part: design.width for part, design in zip(parts, model.designs, strict=True)}
+    wanted = {part: design.width for part, design in zip(model.parts, model.designs, strict=True)}
     wanted |= {"sif": scale.size} if scale.size else {}
     if isinstance(params, dict) and params.keys() == wanted.keys():
         blocks = [weights_of(params[k]) if k == "sif" else jnp.asarray(params[k]) for k in wanted]

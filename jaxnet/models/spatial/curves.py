@@ -11,12 +11,13 @@ import pandas as pd
 from jaxnet.dyads import runtime
 from jaxnet.dyads.cells import Envelope
 from jaxnet.dyads.effects import KINDS
+from jaxnet.dyads.families import Normal
 from jaxnet.dyads.model import on_device
 from jaxnet.dyads.observed import Observed
-from jaxnet.dyads.pairs import HIDDEN
+from jaxnet.dyads.pairs import each_way
 from jaxnet.dyads.sample import Sample
 from jaxnet.errors import ModelError, alternatives
-from jaxnet.models.spatial.dyads import SpatialDyads
+from jaxnet.models.spatial.dyads import SpatialDyads, ValuedSpatialDyads
 from jaxnet.models.spatial.effects import name_of
 from jaxnet.models.spatial.setup import Setup
 from jaxnet.results.fit import Fit
@@ -35,6 +36,14 @@ class Curve:
     label: str
     fitted: pd.DataFrame  # distance, p, low, high
     observed: pd.DataFrame  # distance, rate
+
+
+def is_valued(setup: Setup) -> bool:
+    return isinstance(setup.model, ValuedSpatialDyads)
+
+
+def is_signed(setup: Setup) -> bool:
+    return isinstance(getattr(setup.model, "family", None), Normal)
 
 
 def curves(
@@ -63,9 +72,12 @@ def curves(
         typical = own.iloc[rng.choice(len(own), _DYADS_A_CURVE, p=own.dyads / own.dyads.sum())]
         with jax.enable_x64():
             ends = typical.i.to_numpy(), typical.j.to_numpy()
-            slopes, log_p = map(np.asarray, _mean_log_prob(*fixed, *ends, grid))
+            slopes, p = map(np.asarray, _mean(*fixed, *ends, grid))
         margin = 1.96 * np.sqrt(np.maximum(np.sum(slopes @ cov * slopes, axis=1), 0))
-        p, low, high = np.exp(np.minimum([log_p, log_p - margin, log_p + margin], 0))
+        low, high = p - margin, p + margin
+        if not is_signed(setup):  # The band is even on a logarithmic axis.
+            factor = np.exp(np.minimum(margin / np.maximum(p, 1e-300), 300))
+            low, high = p / factor, np.minimum(p * factor, np.inf if is_valued(setup) else 1)
         fitted = pd.DataFrame({"distance": grid, "p": p, "low": low, "high": high})
         found.append(Curve(label(own.index[0]), fitted, _rates(own, limits)))
     return found
@@ -73,18 +85,18 @@ def curves(
 
 def _weighted_dyads(fit: Fit, setup: Setup, theta: np.ndarray) -> pd.DataFrame:
     """The ties and a sample of the other dyads, each with the number that it stands for."""
-    observed = Observed(fit.network)
-    envelope = Envelope(setup.model, theta, observed.has_egos, certain=False)
+    observed = Observed(fit.network, is_valued(setup))
+    envelope = Envelope(setup.model, theta, observed.members, certain=False)
     i, j, weight, ties = Sample(envelope, observed, _DRAWS, 1, [0], _DRAWS).listed()
+    ways = each_way(ties)[: 1 + fit.network.directed]
+    value, seen = (np.concatenate(parts) for parts in zip(*ways, strict=True))
     if fit.network.directed:
         i, j, weight = np.append(i, j), np.append(j, i), np.tile(weight, 2)
-        ties = np.append(ties, ties >> 1)
-    seen = (ties >> HIDDEN) & 1 == 0
-    i, j, weight, ties = i[seen], j[seen], weight[seen], ties[seen] & 1
-    distance = setup.model.distances.measure(i, j)
-    return pd.DataFrame(
-        {"i": i, "j": j, "dyads": weight, "ties": weight * ties, "distance": distance}
+    table = pd.DataFrame(
+        {"i": i, "j": j, "dyads": weight, "ties": weight * (value != 0), "total": weight * value}
     )
+    table["distance"] = setup.model.distances.measure(i, j)
+    return table[seen > 0].reset_index(drop=True)
 
 
 def _kinds(
@@ -135,7 +147,7 @@ def _rates(dyads: pd.DataFrame, limits: np.ndarray) -> pd.DataFrame:
     shown = dyads[dyads.distance >= limits[0]]
     shown = shown.assign(logs=shown.dyads * np.log(shown.distance))
     bins = (
-        shown[["dyads", "ties", "logs"]]
+        shown[["dyads", "ties", "total", "logs"]]
         .groupby(np.searchsorted(limits, shown.distance, "right"))
         .sum()
     )
@@ -147,19 +159,18 @@ def _rates(dyads: pd.DataFrame, limits: np.ndarray) -> pd.DataFrame:
     bins = bins.groupby(np.minimum(merged[:-1], merged[-1] - 1)).sum()
     bins = bins[bins.ties > 0]
     return pd.DataFrame(
-        {"distance": np.exp(bins.logs / bins.dyads), "rate": bins.ties / bins.dyads}
+        {"distance": np.exp(bins.logs / bins.dyads), "rate": bins.total / bins.dyads}
     )
 
 
 @runtime.compiled
-def _mean_log_prob(
+def _mean(
     model: SpatialDyads, theta: Array, i: Array, j: Array, distances: Array
 ) -> tuple[Array, Array]:
-    """The log of the dyads' mean p if they were each distance apart, after its gradient."""
+    """The dyads' mean p, or value, if they were each distance apart, after its gradient."""
 
-    def log_mean(theta: Array, distance: Array) -> tuple[Array, Array]:
+    def mean(theta: Array, distance: Array) -> tuple[Array, Array]:
         predictors, own = model.predictors(theta, i, j), model.split(theta)[1]
-        log_p = model.interaction(jnp.full(i.shape, distance), predictors, own)
-        return (jax.nn.logsumexp(log_p) - jnp.log(len(i)),) * 2
+        return (model.mean(jnp.full(i.shape, distance), predictors, own).mean(),) * 2
 
-    return jax.vmap(jax.grad(log_mean, has_aux=True), (None, 0))(theta, distances)
+    return jax.vmap(jax.grad(mean, has_aux=True), (None, 0))(theta, distances)

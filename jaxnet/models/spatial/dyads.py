@@ -10,9 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads.distances import Distances
+from jaxnet.dyads.families import Location
 from jaxnet.dyads.model import DyadModel
+from jaxnet.dyads.valued import ValuedModel
 from jaxnet.models.spatial.functions import ARGUMENTS, BuiltIn
 from jaxnet.terms.kernels import Array, Interval
+
+_CERTAIN = 50.0  # The logit at which pb rounds to 1.
 
 
 class Interaction(eqx.Module):
@@ -85,11 +89,24 @@ class SpatialDyads(DyadModel):
     distances: Distances
     interaction: Interaction
 
-    def link(self, predictors: Sequence[Array], own: Array, i: Array, j: Array) -> jax.Array:
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """What each design is called."""
+        return self.interaction.parts
+
+    def distance(self, i: Array, j: Array) -> jax.Array:
         distance = self.distances.between(i, j)
-        if not self.interaction.is_built_in:
-            distance = jnp.where(i == j, 1, distance)  # It may be infinite at 0.
+        # A user's function may be infinite at 0.
+        return distance if self.interaction.is_built_in else jnp.where(i == j, 1, distance)
+
+    def link(self, predictors: Sequence[Array], own: Array, i: Array, j: Array) -> jax.Array:
+        return self.log_tied(self.distance(i, j), predictors, own)
+
+    def log_tied(self, distance: Array, predictors: Sequence[Array], own: Array) -> jax.Array:
         return self.interaction(distance, predictors, own)
+
+    def mean(self, distance: Array, predictors: Sequence[Array], own: Array) -> jax.Array:
+        return jnp.exp(self.interaction(distance, predictors, own))
 
     def link_values(self) -> list[np.ndarray] | None:
         return list(self.distances.axes) or None
@@ -103,9 +120,9 @@ class SpatialDyads(DyadModel):
         def extreme(distance: Array, high: int, choose: Any) -> jax.Array:
             """At the corner of pb and α that makes p high (1) or low (0), with γ at either end."""
             corners = [{"pb": high, "alpha": 1 - high, "gamma": end} for end in (0, 1)]
-            parts = list(zip(self.interaction.parts, predictors, strict=True))
-            values = ([limits[corner[part]] for part, limits in parts] for corner in corners)
-            return choose(*(self.interaction(distance, at, own) for at in values))
+            parts = list(zip(self.parts, predictors, strict=True))
+            values = ([limits[corner.get(part, 0)] for part, limits in parts] for corner in corners)
+            return choose(*(self.log_tied(distance, at, own) for at in values))
 
         near, far = self.distances.range(gaps)
         low, high = extreme(far, 0, jnp.minimum), extreme(near, 1, jnp.maximum)
@@ -114,3 +131,26 @@ class SpatialDyads(DyadModel):
     @property
     def range_is_certain(self) -> bool:
         return self.interaction.is_built_in
+
+
+class ValuedSpatialDyads(SpatialDyads, ValuedModel):
+    """The predictor of pb is the level, and the function at pb = 1 the decay."""
+
+    @property
+    def parts(self) -> tuple[str, ...]:
+        return self.interaction.parts + (() if self.family.part is None else (self.family.part,))
+
+    def location(self, predictors: Sequence[Array], own: Array, i: Array, j: Array) -> Location:
+        return self._at(self.distance(i, j), predictors, own)
+
+    def log_tied(self, distance: Array, predictors: Sequence[Array], own: Array) -> jax.Array:
+        return self.family.log_tied(self._at(distance, predictors, own))
+
+    def mean(self, distance: Array, predictors: Sequence[Array], own: Array) -> jax.Array:
+        return self.family.mean(self._at(distance, predictors, own))
+
+    def _at(self, distance: Array, predictors: Sequence[Array], own: Array) -> Location:
+        given = dict(zip(self.parts, predictors, strict=True))
+        level, given["pb"] = given["pb"], jnp.asarray(_CERTAIN, own.dtype)
+        log_decay = self.interaction(distance, [given[k] for k in self.interaction.parts], own)
+        return Location(level, log_decay, given.get(self.family.part or "", 0.0))

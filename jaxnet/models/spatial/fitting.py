@@ -33,12 +33,14 @@ _MOST_PAIRS_TO_SHARE = 300_000
 def fit_all(models: Sequence[Spatial], net: Data, options: Options) -> list[Fit]:
     nets = [model.placed(net)[0] for model in models]
     setups = [model.setup(own) for model, own in zip(models, nets, strict=True)]
-    require_variation(net)
+    if len({model.likelihood for model in models}) > 1:
+        raise ModelError("The likelihoods of ties, counts and real values cannot be compared.")
+    observed = models[0].observed(net)
+    require_variation(net, models[0].is_valued)
     for setup, own in zip(setups, nets, strict=True):
         setup.require_estimable(nodes_of(own))
-    observed = Observed(net)
     fits = [
-        _fit(model, setup, own, observed, options, run)
+        replace(_fit(model, setup, own, observed, options, run), likelihood=model.likelihood)
         for model, setup, own, run in zip(
             models, setups, nets, _estimators(models, setups, observed), strict=True
         )
@@ -52,6 +54,9 @@ def _estimators(
     models: Sequence[Spatial], setups: Sequence[Setup], observed: Observed
 ) -> Iterator[Callable[..., Estimate]]:
     """`estimate` for each model, on code that it shares with the others if that is quicker."""
+    if models[0].is_valued:
+        yield from [estimate] * len(models)
+        return
     keys = [
         {
             part: ["", *(getattr(term, "text", id(term)) for term in own)]
@@ -134,7 +139,11 @@ def _meanings(model: Spatial, setup: Setup, result: Estimate) -> Iterator[str]:
     """What an infinite intercept says about the curve."""
     limit = dict(zip(setup.names, result.limits, strict=True))
     pb, alpha, gamma = (limit.get(f"{part}.intercept") for part in ARGUMENTS)
-    if pb == np.inf:
+    if limit.get("dispersion.intercept") == -np.inf:
+        yield "The counts vary no more than Poisson counts would. Use family='poisson'."
+    if pb == np.inf and model.is_valued:
+        yield "The mean is a pure power of distance, so pb and α are known only in combination."
+    elif pb == np.inf:
         yield "pb is at its boundary of 1: the curve starts from a certain tie at distance 0."
     if gamma == np.inf and model.sif in ("power_law", "logistic"):
         yield "With γ infinite this function is an exponential. Use sif='exponential'."

@@ -84,7 +84,7 @@ def _effect(
         def mean_p(amount: Array) -> Array:
             steps = (amount * step.sum() for step in model.split(theta * unit)[0])
             moved = [x + step for x, step in zip(predictors, steps, strict=True)]
-            return jnp.exp(model.interaction(jnp.full(i.shape, distance), moved, own)).mean()
+            return model.mean(jnp.full(i.shape, distance), moved, own).mean()
 
         p, slope = jax.jvp(mean_p, (0.0,), (1.0,))
         change = jnp.where(is_level, mean_p(1.0) - p, slope)

@@ -1,7 +1,7 @@
 """The Spatial model."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.dyads.effects import mean_probabilities
+from jaxnet.dyads.families import BINARY, FAMILIES, require_family, require_values
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.simulate import simulate
 from jaxnet.errors import InputError, ModelError, alternatives
@@ -33,11 +34,14 @@ from jaxnet.network.grouped import Data, GroupedNetwork, nodes_of, table_of
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import in_order, require_searchable
 from jaxnet.results.fit import Fit
+from jaxnet.results.gof import value_checks
 from jaxnet.results.independent import fitted_theta, located_pairs, predicted
 from jaxnet.results.model import Check, Model, Options
 from jaxnet.terms.design import Formula, formula_terms, require_known
 from jaxnet.terms.parser import Call
 lazy from jaxnet.models.spatial.plot import plot
+
+_PARAMS = (*ARGUMENTS, "sif", *(family.part for family in FAMILIES.values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,9 @@ class Spatial(Model):
     `DistanceMatrix`. The formulas `pb`, `alpha` and `gamma` give the covariates of logit pb, log α
     and log γ, each of which always has an intercept. `effects` lists random effects of the nodes
     on logit pb: "sociality", or "sender" and "receiver".
+
+    With the `family` "poisson" or "negative_binomial", F is the mean of the ties' weights, and pb
+    is exp of its predictor. With "normal", pb is the predictor itself.
     """
 
     sif: Any = "power_law"
@@ -56,10 +63,12 @@ class Spatial(Model):
     alpha: Formula = ""
     gamma: Formula = ""
     effects: Sequence[str] = ()
+    family: str = BINARY
 
     kind = "spatial"
     methods = ("auto", "exact", "sample", "importance", "mcmc")
     takes_groups = True
+    takes_bipartite = True
 
     def __post_init__(self) -> None:
         if isinstance(self.sif, str) and self.sif not in BUILT_IN:
@@ -74,9 +83,28 @@ class Spatial(Model):
         object.__setattr__(self, "effects", checked_kinds(self.effects))
         if self.effects and "pb" not in self.terms():
             raise ModelError(f"The function {self._sif_name()} has no pb for effects= to act on.")
+        require_family(self.family)
+        if self.is_valued and (self.effects or "pb" not in self.terms()):
+            raise ModelError(
+                f"family={self.family!r} needs a function with pb, and takes no effects=. Give "
+                "pb covariates of the nodes instead, such as nodecov('log_mass')."
+            )
         for terms in self.terms().values():
             for term in terms:
                 require_known(term)
+
+    @property
+    def is_valued(self) -> bool:
+        return self.family != BINARY
+
+    @property
+    def likelihood(self) -> str:
+        return FAMILIES[self.family].likelihood if self.is_valued else "likelihood"
+
+    def observed(self, net: Any) -> Observed:
+        if self.is_valued:
+            require_values(self.family, net)
+        return Observed(net, self.is_valued)
 
     def _function(self) -> Any:
         return BUILT_IN[self.sif] if isinstance(self.sif, str) else self.sif
@@ -108,20 +136,29 @@ class Spatial(Model):
         if not isinstance(net, Data):
             raise InputError(f"Expected a jn.Network, not {type(net).__name__}.")
         require_suitable(self.effects, net)
+        if self.is_valued and isinstance(net, GroupedNetwork):
+            raise ModelError(
+                "A GroupedNetwork counts ties that are present or absent, so drop family=. To "
+                "model the counts themselves, read them with jn.read."
+            )
         net, coords = self.placed(net)
-        setup = Setup.of(self._function(), coords, self.terms(), nodes_of(net), known, scores or {})
+        nodes = nodes_of(net)
+        family = FAMILIES[self.family].on(nodes) if self.is_valued else None
+        setup = Setup.of(self._function(), coords, self.terms(), nodes, known, scores or {}, family)
         setup.require_traceable()
         return setup
 
     def title(self) -> str:
         parts = [f"Spatial {self._sif_name()} on {self.coords}"]
+        parts += [f"{self.family} values"] * self.is_valued
         parts += [f"{part} ~ {text}" for part, text in self._formulas().items()]
         return "; ".join(parts + [f"{' and '.join(self.effects)} effects"] * bool(self.effects))
 
     def features(self) -> dict[str, Any]:
         ticks = [f"{part}: {_text(term)}" for part, own in self.terms().items() for term in own]
         ticks += [f"effects: {kind}" for kind in self.effects]
-        return dict.fromkeys(ticks, True) | {"sif": self._sif_name()}
+        family = {"family": self.family} if self.is_valued else {}
+        return dict.fromkeys(ticks, True) | {"sif": self._sif_name()} | family
 
     @classmethod
     def grid(
@@ -132,6 +169,7 @@ class Spatial(Model):
         alpha: Any = "",
         gamma: Any = "",
         effects: Any = (),
+        family: str = BINARY,
     ) -> list[Spatial]:
         """A model for each combination, for `jn.search`. Here a list holds alternatives."""
         given = [each if isinstance(each, list) else [each] for each in (sif, pb, alpha, gamma)]
@@ -145,7 +183,9 @@ class Spatial(Model):
             models.append((function, taken))
         # A function without γ makes some of them the same.
         distinct = {repr((id(function), taken)): (function, taken) for function, taken in models}
-        return [cls(f, coords, **taken, effects=effects) for f, taken in distinct.values()]
+        return [
+            cls(f, coords, **own, effects=effects, family=family) for f, own in distinct.values()
+        ]
 
     def estimate(self, networks: Sequence[Data], options: Options) -> Fit:
         if len(networks) > 1:
@@ -160,11 +200,13 @@ class Spatial(Model):
         """The model on `net`, as pure functions for jit, grad, vmap and optax."""
         setup = self.setup(net, scores={kind: np.zeros(net.n_nodes) for kind in self.effects})
         net, coords = self.placed(net)
-        return BoundSpatial.of(setup, Observed(net), coords.values(nodes_of(net)), self.effects)
+        return BoundSpatial.of(
+            setup, self.observed(net), coords.values(nodes_of(net)), self.effects
+        )
 
     def draw(self, net: Data, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
         """From coefficients alone, each network's nodes get new effects."""
-        if isinstance(coef, dict) and coef.keys() <= {*ARGUMENTS, "sif", *self.effects}:
+        if isinstance(coef, dict) and coef.keys() <= {*_PARAMS, *self.effects}:
             params, scores = parted(coef, self.effects, net.n_nodes)
             setup = self.setup(net, scores={k: np.asarray(v, float) for k, v in scores.items()})
             with jax.enable_x64():
@@ -225,7 +267,7 @@ class Spatial(Model):
         theta = setup.theta(fit.coef[setup.names].to_numpy())
         return mean_probabilities(setup.model, theta, self.effects, effects, ends)
 
-    def checks(self, fit: Fit) -> dict[str, Check]:
+    def checks(self, fit: Fit) -> Mapping[str, Check | None]:
         distances = self.setup(fit.network).model.distances
         twin = len(fit.network.groups) if isinstance(fit.network, GroupedNetwork) else 0
 
@@ -242,6 +284,8 @@ class Spatial(Model):
             counts = np.bincount(bins, net.counts if twin else None, len(lows))
             return pd.Series(counts, lows, dtype=float)
 
+        if self.is_valued:
+            return {"tie length": tie_lengths} | value_checks(fit.network, self.family == "normal")
         return {"tie length": tie_lengths}
 
     def plot(self, fit: Fit, **options: Any) -> Any:
@@ -254,6 +298,7 @@ class Spatial(Model):
             "coords": coordinates.to_spec(self.coords),
             "formulas": self._formulas(),
             **({"effects": list(self.effects)} if self.effects else {}),
+            **({"family": self.family} if self.is_valued else {}),
             "own_code": not isinstance(self.sif, str)
             or not all(isinstance(t, Call) for t in terms),
         }
@@ -263,7 +308,8 @@ class Spatial(Model):
         if spec["own_code"]:
             return None
         coords = coordinates.from_spec(spec["coords"])
-        return cls(spec["sif"], coords, **spec["formulas"], effects=spec.get("effects", ()))
+        options = {name: spec[name] for name in ("effects", "family") if name in spec}
+        return cls(spec["sif"], coords, **spec["formulas"], **options)
 
 
 def _text(term: Any) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from jaxnet.errors import ModelError
-from jaxnet.models.spatial.curves import curves
+from jaxnet.models.spatial.curves import curves, is_signed, is_valued
 from jaxnet.models.spatial.setup import Setup
 from jaxnet.network.coordinates import LatLon
 from jaxnet.results.figures import new_figure, plain, tidy
@@ -34,13 +34,16 @@ def plot(
         colour = line.get_color()
         axes.fill_between(fitted.distance, fitted.low, fitted.high, color=colour, alpha=0.2, lw=0)
         axes.plot(observed.distance, observed.rate, "o", color=colour, ms=4, mec="white", mew=0.5)
-    axes.set(xscale="log", yscale="log", ylabel="tie probability", xlim=distances)
+    measure = "mean value" if is_valued(setup) else "tie probability"
+    axes.set(xscale="log", ylabel=measure, xlim=distances)
     axes.set_xlabel("distance (km)" if isinstance(coords, LatLon) else "distance")
-    # An exponential tail, or a wide band, would otherwise squeeze the data into a strip.
-    rates = np.concatenate([curve.observed.rate for curve in found])
-    values = np.concatenate([rates, *(curve.fitted.p for curve in found)])
-    floor = (rates.min() if rates.size else values.max() / 100) / 30
-    axes.set_ylim(max(values.min() / 2, floor), min(values.max() * 2, 1.1))
+    if not is_signed(setup):
+        # An exponential tail, or a wide band, would otherwise squeeze the data into a strip.
+        rates = np.concatenate([curve.observed.rate for curve in found])
+        values = np.concatenate([rates, *(curve.fitted.p for curve in found)])
+        floor = (rates.min() if rates.size else values.max() / 100) / 30
+        ceiling = np.inf if is_valued(setup) else 1.1
+        axes.set(yscale="log", ylim=(max(values.min() / 2, floor), min(values.max() * 2, ceiling)))
     axes.set_title("Lines: fitted, with robust 95% bands. Points: observed rates.", size="medium")
     if len(found) > 1:
         axes.legend(frameon=False, loc="lower left")

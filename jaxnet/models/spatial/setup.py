@@ -9,11 +9,18 @@ import numpy as np
 
 from jaxnet.dyads import runtime
 from jaxnet.dyads.distances import distances_on
+from jaxnet.dyads.families import Family, Normal
 from jaxnet.dyads.model import probabilities
 from jaxnet.dyads.observed import Observed
 from jaxnet.errors import InputError, ModelError, some
 from jaxnet.inference.independent import Regression
-from jaxnet.models.spatial.dyads import Interaction, SpatialDyads, weight_names, weights_of
+from jaxnet.models.spatial.dyads import (
+    Interaction,
+    SpatialDyads,
+    ValuedSpatialDyads,
+    weight_names,
+    weights_of,
+)
 from jaxnet.models.spatial.effects import Scores, effect_terms
 from jaxnet.network.coordinates import Coordinates, DistanceMatrix
 from jaxnet.network.network import Network
@@ -38,6 +45,7 @@ class Setup(Regression):
         net: Network,
         known: int | None,
         scores: Scores,
+        family: Family | None = None,
     ) -> Setup:
         if net.n_nodes < 2:
             raise InputError(f"The network has {net.n_nodes} node(s), and so no dyads.")
@@ -48,6 +56,8 @@ class Setup(Regression):
             )
             for part, own in terms.items()
         }
+        if family is not None and family.part is not None:
+            covariates[family.part] = Covariates([Term(["intercept"], Constant())])
         if scores:
             covariates["pb"] = Covariates([*covariates["pb"].terms, *effect_terms(scores)])
         symmetric = not net.directed or (
@@ -55,7 +65,10 @@ class Setup(Regression):
         )
         interaction = Interaction.of(function, tuple(terms))
         designs = tuple(own.design for own in covariates.values())
-        model = SpatialDyads(designs, net.directed, symmetric, distances, interaction)
+        fields: dict[str, Any] = {"distances": distances, "interaction": interaction}
+        fields |= {} if family is None else {"family": family}
+        kind: Any = SpatialDyads if family is None else ValuedSpatialDyads
+        model = kind(designs, net.directed, symmetric, **fields)
         names = [f"{part}.{name}" for part, own in covariates.items() for name in own.names]
         names += weight_names(function)
         if repeated := [name for name, count in Counter(names).items() if count > 1]:
@@ -66,7 +79,10 @@ class Setup(Regression):
         if not names:
             raise ModelError("The interaction function has no parameters: give it float arrays.")
         own_start = weights_of(function, np) / interaction.scale
-        return cls(model, names, _to_coef(covariates, interaction.scale), covariates, own_start)
+        to_coef = _to_coef(covariates, interaction.scale)
+        if isinstance(family, Normal):
+            to_coef[[name.startswith("pb.") for name in names]] *= family.unit
+        return cls(model, names, to_coef, covariates, own_start)
 
     def require_estimable(self, net: Network) -> None:
         for part, covariates in self.covariates.items():
@@ -115,9 +131,17 @@ class Setup(Regression):
             alpha = 1 / np.quantile(scales, quantile)
             decay = np.mean((1 + alpha * anywhere) ** -gamma)
             pb = np.clip(observed.density / decay, 1e-12, 0.5)
-            intercepts = {"pb": pb / (1 - pb), "alpha": alpha, "gamma": gamma}
+            intercepts = {
+                "pb": np.log(pb / (1 - pb)),
+                "alpha": np.log(alpha),
+                "gamma": np.log(gamma),
+            }
+            if isinstance(self.model, ValuedSpatialDyads):
+                family = self.model.family
+                level, spread = family.start(*observed.mean_and_sd, decay)
+                intercepts |= {"pb": level, family.part or "": spread}
             blocks = [
-                np.eye(1, own.design.width)[0] * np.log(intercepts[part])
+                np.eye(1, own.design.width)[0] * intercepts[part]
                 for part, own in self.covariates.items()
             ]
             starts.append(np.concatenate([*blocks, self.own_start]))

@@ -15,7 +15,7 @@ from jax import Array, lax
 from jaxnet.models.ergm.chains.births import TICKETS, Births, below
 from jaxnet.models.ergm.changes import Changes
 from jaxnet.models.ergm.constraints import Unobserved
-from jaxnet.models.ergm.neighbourhood import Neighbourhood
+from jaxnet.models.ergm.neighbourhood import Neighbourhood, at
 
 NOISE_WORDS = 4
 
@@ -43,6 +43,7 @@ class Moves(eqx.Module):
     births: Births
     most_degrees: Any = None  # The bounds on out-degree and in-degree.
     only: Unobserved | None = None
+    is_second: Any = None  # Each node's mode, in a bipartite network.
 
     def propose(self, graph: Neighbourhood, i: Array, noise: Any) -> tuple[Dyad, Array]:
         """A dyad with i at one end, and whether it may be toggled."""
@@ -68,7 +69,11 @@ class Moves(eqx.Module):
             coin = noise[1] & 1 == 1
             from_i = lax.select(is_birth | is_triad, coin, outgoing ^ (kind >= deaths))
             dyad = Dyad(lax.select(from_i, i, j), lax.select(from_i, j, i))
-        return dyad, (i != j) if self.only is None else (i != j) & self.only.holds(*dyad)
+        is_dyad = self.is_dyad(i, j)
+        return dyad, is_dyad if self.only is None else is_dyad & self.only.holds(*dyad)
+
+    def is_dyad(self, i: Array, j: Array) -> Array:
+        return i != j if self.is_second is None else at(self.is_second, i) != at(self.is_second, j)
 
     def judge(
         self, graph: Neighbourhood, i: Array, dyad: Dyad, eta: Array, noise: Any, tickets: Any

@@ -13,7 +13,7 @@ from jaxnet.models.ergm.terms.catalogue import Built
 
 # A chain changes one tie at a time, so it must pass through these to reach what lies beyond them.
 # Forbidding them would trap it, so they are only made rare.
-_ON_THE_WAY = re.compile(r"[io]?degree[1-9]|[edn]sp|triadcensus|asymmetric")
+_ON_THE_WAY = re.compile(r"([io]|b[12])?degree[1-9]|[edn]sp|triadcensus|asymmetric")
 _DISCOURAGING = 6.0
 
 

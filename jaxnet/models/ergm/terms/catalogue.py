@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ import numpy as np
 from jaxnet.models.ergm.store import longest_row
 from jaxnet.models.ergm.terms import triads
 from jaxnet.models.ergm.terms.base import Term
-from jaxnet.models.ergm.terms.degrees import Degrees
+from jaxnet.models.ergm.terms.degrees import Degrees, ModeDegrees
 from jaxnet.models.ergm.terms.partners import PARTNER_WAYS, Partners
 from jaxnet.models.ergm.terms.weights import (
     Alternating,
@@ -132,6 +133,35 @@ def _gwdegree(letter: str) -> Builder:
     return gwdegree
 
 
+def _mode_terms(mode: int) -> dict[str, Builder]:
+    def at(context: Context, weight: Weight) -> Term:
+        return ModeDegrees(weight, context.mode(mode))
+
+    def stars(context: Context, k: Any) -> Built:
+        ks = _counts(context, k, 1, 20)
+        return Built([f"b{mode}star{k}" for k in ks], at(context, Subsets(ks)))
+
+    def degree(context: Context, d: Any) -> Built:
+        ks = _counts(context, d, 0)
+        return Built([f"b{mode}degree{k}" for k in ks], at(context, Exactly(ks)))
+
+    def concurrent(context: Context) -> Built:
+        return Built([f"b{mode}concurrent"], at(context, AtLeast((2,))))
+
+    def gwdegree(
+        context: Context, decay: Any = None, fixed: Any = False, cutoff: Any = None
+    ) -> Built:
+        names = f"gwb{mode}deg", f"gwb{mode}degree", f"gwb{mode}degree"
+        return _weighted(context, names, partial(at, context), decay, fixed, cutoff)
+
+    return {
+        f"b{mode}star": stars,
+        f"b{mode}degree": degree,
+        f"b{mode}concurrent": concurrent,
+        f"gwb{mode}degree": gwdegree,
+    }
+
+
 def altkstar(context: Context, lambda_: Any, fixed: Any = False) -> Built:
     _require_way(context, "", "gw{}degree")
     if fixed is not True:
@@ -237,6 +267,8 @@ BUILDERS: dict[str, Builder] = {
     **dict.fromkeys(
         ["ctriple", "ctriad"], _plain("ctriple", triads.Triangles(transitive=False), "triangle")
     ),
+    **_mode_terms(1),
+    **_mode_terms(2),
     "altkstar": altkstar,
     "isolates": isolates,
     "concurrent": concurrent,

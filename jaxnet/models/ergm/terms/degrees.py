@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import equinox as eqx
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jaxnet.models.ergm.neighbourhood import Neighbourhood, at
 from jaxnet.models.ergm.store import most_neighbours
@@ -40,3 +40,23 @@ class Degrees(Term):
 
     def when_empty(self, n_nodes: int, directed: bool) -> Any:
         return n_nodes * self.weight.table(0)[0]
+
+
+class ModeDegrees(Degrees):
+    """The same sum over the nodes that are `inside` one mode of a bipartite network."""
+
+    inside: Any
+
+    def __init__(self, weight: Weight, inside: np.ndarray) -> None:
+        super().__init__(weight, "all", len(inside))
+        self.inside = inside
+
+    def statistic(self, adjacency: Array, directed: bool) -> Array:
+        return (self.weight(adjacency.sum(1)) * self.inside[:, None]).sum(0)
+
+    def change(self, graph: Neighbourhood, i: Array, j: Array) -> Array:
+        return at(self.gains, lax.select(at(self.inside, i), graph.degree(i), graph.degree(j)))
+
+    def when_empty(self, n_nodes: int, directed: bool) -> Any:
+        # The shares of several networks add up to the whole mode.
+        return super().when_empty(n_nodes, directed) * self.inside.mean()
