@@ -86,7 +86,7 @@ def test_a_star_model_reaches_the_exact_maximum(women, tmp_path):
         fit.predict([women.nodes.index[:2]])
     bound = model.bind(women)
     dense = bound.log_likelihood(fit.params, adjacency=women.adjacency().toarray())
-    assert dense == pytest.approx(bound.log_likelihood(fit.params), rel=1e-4)
+    assert dense == pytest.approx(float(bound.log_likelihood(fit.params)), rel=1e-4)
 
 
 @pytest.mark.parametrize("egos", [None, range(0, 200, 2)])

@@ -107,7 +107,7 @@ def test_a_normal_fit_is_least_squares_and_survives_saving(tmp_path):
     assert again.plot().axes[0].get_ylabel() == "mean value"
     checks = again.gof(10)
     assert list(checks) == ["tie value", "node's total"]
-    assert checks["tie value"]["mean"].sum() == net.n_dyads
+    assert checks["tie value"]["mean"].sum() == pytest.approx(net.n_dyads)
 
 
 @pytest.mark.parametrize("family", ["poisson", "negative_binomial"])

@@ -18,6 +18,7 @@ SUITES = {
     "links": ("unobserved", "links"),
     "field": ("unobserved", "fields"),
     "surveys": ("unobserved", "surveys"),
+    "valued": ("valued", "main"),
     "ten-million": ("spatial", "ten_million"),
 }
 
