@@ -138,3 +138,17 @@ def test_unclear_modes_are_refused(women):
         women.bipartite("f")
     with pytest.raises(jn.ModelError, match=r"net\.bipartite"):
         jn.statistics("b1star(2)", jn.Network.from_edges(chain))
+
+
+def test_link_prediction_stays_between_the_modes(women):
+    model = jn.ERGM("edges + b1cov('x') + b2factor('f')")
+    held = jn.cross_validate(model, women, folds=3, seed=0).predictions
+    assert (len(held), held.tied.sum()) == (252, 89)
+    likely = jn.likely_ties(jn.fit(model, women, seed=0), 30)
+    assert len(likely) == 2 * (252 - 89)
+
+
+@pytest.mark.parametrize("model", [jn.LatentSpace(), jn.BlockModel(2), jn.MixedMembership(2)])
+def test_models_of_one_mode_refuse_two(women, model):
+    with pytest.raises(jn.ModelError, match="bipartite"):
+        jn.fit(model, women)

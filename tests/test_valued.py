@@ -72,6 +72,8 @@ def test_a_count_model_is_a_glm(family, directed, monkeypatch):
     np.testing.assert_allclose(fit.se, se, rtol=1e-4)
     assert fit.loglik == pytest.approx(glm.llf, abs=1e-5)
     assert fit.predict(np.argwhere(mask)) == pytest.approx(glm.predict(), rel=1e-4)
+    untied = law(family, net, coef).pmf(0)[mask]
+    assert fit.tie_probabilities(np.argwhere(mask)) == pytest.approx(1 - untied, rel=1e-4)
 
     monkeypatch.setattr(exact, "MOST_LISTED", 0)
     tiled = jn.fit(model_of(family), net, seed=0, method="exact")

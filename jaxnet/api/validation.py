@@ -107,4 +107,4 @@ def _predicted(
         raise type(error)(f"{where}: {error}", error.fit) from None
     ids = rest.nodes.index
     ends = {"source": ids.take(fold.pairs[:, 0]), "target": ids.take(fold.pairs[:, 1])}
-    return np.asarray(fit.predict(pd.DataFrame(ends)), float)
+    return np.asarray(fit.tie_probabilities(pd.DataFrame(ends)), float)

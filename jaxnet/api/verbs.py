@@ -120,10 +120,6 @@ def _require(model: Any, networks: list[Any]) -> None:
         raise ModelError(f"The first argument is a model, such as jn.Spatial(...), not {model!r}.")
     if not (model.takes_groups and [type(net) for net in networks] == [GroupedNetwork]):
         _require_networks(networks)
-        if not model.takes_bipartite and any(net.is_second is not None for net in networks):
-            raise ModelError(
-                f"{type(model).__name__} does not take a bipartite network. Spatial and ERGM do."
-            )
 
 
 def _require_networks(networks: list[Any]) -> None:

@@ -11,6 +11,7 @@ from jaxnet.graphs.generators import erdos_renyi
 from jaxnet.graphs.paths import Distances
 from jaxnet.graphs.tails import degree_tail
 from jaxnet.graphs.triangles import triangle_statistics
+from jaxnet.network.modes import require_one_mode
 from jaxnet.network.network import Network
 from jaxnet.progress import report
 
@@ -25,6 +26,7 @@ def describe(net: Network, *, sources: int | None = None, seed: int | None = 0) 
     statistic that the network does not define, such as a ring's assortativity, is left out.
     """
     require_network(net, 2)
+    require_one_mode(net.is_second, "describe")
     warn_of_unobserved(net)
     rng, n, m = random_numbers(seed), net.n_nodes, net.n_edges
     report("Following shortest paths")

@@ -6,13 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from jaxnet.dyads.families import FAMILIES
 from jaxnet.errors import ModelError, alternatives
 from jaxnet.network.grouped import Data, GroupedNetwork
+from jaxnet.network.network import Network
 from jaxnet.results.fit import Fit
 from jaxnet.results.summary import Table
 from jaxnet.results.validation import SCORES, CrossValidation
 
 _CRITERIA = ("bic", "aic")
+_OF_VALUES = {family.likelihood for family in FAMILIES.values()}
 
 
 def compare(fits: Iterable[Any] | Mapping[Any, Any], by: str | None = None) -> pd.DataFrame:
@@ -89,6 +92,11 @@ def _by_likelihood(named: dict[Any, Fit], by: str) -> pd.DataFrame:
                 f"Fits {first_name!r} and {name!r} are of different nodes or ties, so their "
                 "likelihoods are not comparable. Fit both to the same network."
             )
+        if fit.likelihood in _OF_VALUES and not _same_values(fit.network, first.network):
+            raise ModelError(
+                f"Fits {first_name!r} and {name!r} are of different weights, so their likelihoods "
+                "are not comparable."
+            )
     columns = ["title", "n_parameters", "loglik", "loglik_error", "aic", "bic"]
     if "integrated_loglik" in first.state:
         columns.insert(-2, "integrated_loglik")
@@ -111,6 +119,11 @@ def _same_ties(one: Data, other: Data) -> bool:
         and np.array_equal(other.with_ties(positions[one.missing]).edge_index, other.missing)
         and np.array_equal(one.egos, other.egos[positions])
     )
+
+
+def _same_values(one: Network, other: Network) -> bool:
+    positions = other.nodes.index.get_indexer(one.nodes.index)
+    return not (one.adjacency(True) != other.adjacency(True)[positions][:, positions]).nnz
 
 
 def _same_counts(one: GroupedNetwork, other: GroupedNetwork) -> bool:

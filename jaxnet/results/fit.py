@@ -178,8 +178,12 @@ class Fit:
         return self.summary()
 
     def predict(self, pairs: Any, nodes: Any = None) -> np.ndarray:
-        """Tie probabilities for (k, 2) ids. `nodes` is a table that brings new nodes."""
+        """Tie probabilities, or mean values, for (k, 2) ids. The table `nodes` brings new nodes."""
         return self._model().predict(self, pairs, nodes)
+
+    def tie_probabilities(self, pairs: Any) -> np.ndarray:
+        """As `predict`, but for a model of counts the chance of a count above 0."""
+        return self._model().tie_probabilities(self, pairs)
 
     def marginal_effects(self, distances: Any) -> pd.DataFrame:
         """By term and distance, the mean change in tie probability for a unit or a level."""

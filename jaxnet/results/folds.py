@@ -1,6 +1,6 @@
 """Part a network's observed dyads into folds, in memory proportional to its ties."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -47,16 +47,34 @@ def _require_enough(count: int, ties: int, untied: int) -> None:
 
 def _untied(net: Network, rng: np.random.Generator) -> np.ndarray:
     """The observed dyads with no tie, or a uniform sample of them, in random order."""
+    most = int(np.clip(10 * net.n_edges, *LISTED))
+
+    def numbers(total: int) -> np.ndarray:
+        drawn = np.arange(total) if total <= most else np.sort(rng.integers(total, size=most))
+        return drawn[np.diff(drawn, prepend=-1) > 0]
+
+    n, (i, j) = net.n_nodes, (_with_an_ego if net.is_second is None else _across)(net, numbers)
+    keys = as_keys(i, j, n, net.directed)
+    for known in (net.edge_index, net.missing):
+        keys = keys[~among(keys, known @ np.array([n, 1]))]
+    return np.column_stack(np.divmod(rng.permutation(keys), n))
+
+
+def _across(net: Network, numbers: Callable[[int], np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    first, second = (np.flatnonzero(net.is_second == mode) for mode in (False, True))
+    row, column = np.divmod(numbers(len(first) * len(second)), len(second))
+    seen = net.egos[first[row]] | net.egos[second[column]]
+    return first[row[seen]], second[column[seen]]
+
+
+def _with_an_ego(
+    net: Network, numbers: Callable[[int], np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
     n, ways = net.n_nodes, 1 + net.directed
     # With the egos first, the pairs that have one are the first rows of a triangle.
     order = np.argsort(~net.egos, kind="stable")
     starts = np.append(0, np.cumsum(n - 1 - np.arange(net.egos.sum())))
-    total, most = int(starts[-1]) * ways, int(np.clip(10 * net.n_edges, *LISTED))
-    numbers = np.arange(total) if total <= most else np.sort(rng.integers(total, size=most))
-    place, is_reversed = np.divmod(numbers[np.diff(numbers, prepend=-1) > 0], ways)
+    place, is_reversed = np.divmod(numbers(int(starts[-1]) * ways), ways)
     row = np.searchsorted(starts, place, side="right") - 1
     i, j = order[row], order[place - starts[row] + row + 1]
-    keys = as_keys(np.where(is_reversed, j, i), np.where(is_reversed, i, j), n, net.directed)
-    for known in (net.edge_index, net.missing):
-        keys = keys[~among(keys, known @ np.array([n, 1]))]
-    return np.column_stack(np.divmod(rng.permutation(keys), n))
+    return np.where(is_reversed, j, i), np.where(is_reversed, i, j)

@@ -51,6 +51,8 @@ def likely_ties(
             for left in range(top * mirrored, n, width):
                 j = np.arange(left, min(left + width, n))
                 wanted = (i[:, None] < j if mirrored else i[:, None] != j) & ~_tile(ties, i, j)
+                if net.is_second is not None:
+                    wanted &= net.is_second[i, None] != net.is_second[j]
                 if unobserved_only:
                     wanted &= _tile(missing, i, j) | ~(net.egos[i, None] | net.egos[j])
                 p = _probabilities(fit, i, j, wanted)
@@ -77,7 +79,7 @@ def _probabilities(fit: Fit, i: np.ndarray, j: np.ndarray, wanted: np.ndarray) -
     row, column = np.nonzero(wanted)
     if len(row):
         pairs = {"source": ids.take(i[row]), "target": ids.take(j[column])}
-        p[wanted] = fit.predict(pd.DataFrame(pairs, copy=False))
+        p[wanted] = fit.tie_probabilities(pd.DataFrame(pairs, copy=False))
     return p
 
 

@@ -33,7 +33,6 @@ class Model(ABC):
     methods: ClassVar[tuple[str, ...]]  # The default comes first.
     takes_groups: ClassVar[bool] = False  # Whether a GroupedNetwork may stand for a Network.
     unit: ClassVar[str] = "dyads"  # What a fit's `n_dyads` counts.
-    takes_bipartite: ClassVar[bool] = False
 
     @abstractmethod
     def title(self) -> str:
@@ -92,6 +91,9 @@ class Model(ABC):
 
     def predict(self, fit: Fit, pairs: Any, nodes: Any) -> np.ndarray:
         raise ModelError(f"{self.title()} does not predict single ties.")
+
+    def tie_probabilities(self, fit: Fit, pairs: Any) -> np.ndarray:
+        return self.predict(fit, pairs, None)
 
     def block_names(self, fit: Fit) -> pd.Index | None:
         """What the fit's blocks are called, if not by their numbers."""

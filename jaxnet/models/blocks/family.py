@@ -10,6 +10,7 @@ from jaxnet.errors import InputError, ModelError, some
 from jaxnet.models.blocks.bound import Params
 from jaxnet.models.blocks.coefficients import Layout
 from jaxnet.models.blocks.observed import pair_counts
+from jaxnet.network.modes import require_one_mode
 from jaxnet.network.network import Network
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Check, Model, Options
@@ -101,6 +102,7 @@ class BlockFamily(Model):
 
 
 def require_dyads(net: Network) -> None:
+    require_one_mode(net.is_second, "A block model")
     if net.n_dyads == net.n_unobserved:
         raise InputError("No dyad was observed. Give a network with at least two nodes.")
 

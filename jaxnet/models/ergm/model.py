@@ -52,7 +52,6 @@ class ERGM(Model):
     kind = "ergm"
     methods = ("mcmle", "mple", "mcmc")
     takes_groups = True
-    takes_bipartite = True
 
     def __post_init__(self) -> None:
         written_terms(self.formula)

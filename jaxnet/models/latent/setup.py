@@ -9,6 +9,7 @@ import numpy as np
 from jaxnet.errors import InputError, ModelError, some
 from jaxnet.inference.independent import MOST_COEFFICIENTS
 from jaxnet.models.latent.tiles import Logit
+from jaxnet.network.modes import require_one_mode
 from jaxnet.network.network import Network
 from jaxnet.terms.collinearity import require_independent
 from jaxnet.terms.design import Covariates, build_term
@@ -33,6 +34,7 @@ class Setup:
     def of(cls, model: Any, net: Network, known: int | None = None) -> Setup:
         if not isinstance(net, Network):
             raise InputError(f"Expected a jn.Network, not {type(net).__name__}.")
+        require_one_mode(net.is_second, "LatentSpace")
         if net.n_nodes < 2:
             raise InputError(f"The network has {net.n_nodes} node(s), and so no dyads.")
         if not net.directed and {"sender", "receiver"} & set(model.effects):

@@ -13,6 +13,7 @@ import pandas as pd
 
 from jaxnet.dyads.effects import mean_probabilities
 from jaxnet.dyads.families import BINARY, FAMILIES, require_family, require_values
+from jaxnet.dyads.model import probabilities
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.simulate import simulate
 from jaxnet.errors import InputError, ModelError, alternatives
@@ -68,7 +69,6 @@ class Spatial(Model):
     kind = "spatial"
     methods = ("auto", "exact", "sample", "importance", "mcmc")
     takes_groups = True
-    takes_bipartite = True
 
     def __post_init__(self) -> None:
         if isinstance(self.sif, str) and self.sif not in BUILT_IN:
@@ -266,6 +266,14 @@ class Spatial(Model):
         )
         theta = setup.theta(fit.coef[setup.names].to_numpy())
         return mean_probabilities(setup.model, theta, self.effects, effects, ends)
+
+    def tie_probabilities(self, fit: Fit, pairs: Any) -> np.ndarray:
+        if not self.is_valued:
+            return self.predict(fit, pairs, None)
+        if self.family == "normal":
+            raise ModelError("With family='normal' every dyad has a value. Use fit.predict.")
+        setup, theta = self._fitted(fit)
+        return probabilities(setup.model, theta, *located_pairs(fit.network, pairs, None)[1:])
 
     def checks(self, fit: Fit) -> Mapping[str, Check | None]:
         distances = self.setup(fit.network).model.distances
