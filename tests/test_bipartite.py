@@ -152,3 +152,16 @@ def test_link_prediction_stays_between_the_modes(women):
 def test_models_of_one_mode_refuse_two(women, model):
     with pytest.raises(jn.ModelError, match="bipartite"):
         jn.fit(model, women)
+
+
+def test_a_written_network_keeps_its_modes(tmp_path):
+    ties = pd.DataFrame({"source": ["x", "y", "y"], "target": ["a", "a", "b"]})
+    net = jn.Network.from_edges(ties, ["a", "b", "x", "y"], directed=True).bipartite()
+    jn.write(net, tmp_path / "ties.csv")
+    assert set(net.edges.source) == {"x", "y"}
+    assert jn.read(tmp_path / "ties.csv").bipartite("mode").is_second.tolist() == [1, 1, 0, 0]
+
+
+def test_a_gap_in_one_modes_column_does_not_advise_dropping_the_other(women):
+    with pytest.raises(jn.InputError, match=r"1 node\(s\) of that mode"):
+        jn.statistics("b1cov('x')", women.with_attributes(x=women.nodes.x.shift()))

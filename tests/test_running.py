@@ -14,9 +14,11 @@ import numpy as np
 import pytest
 
 import jaxnet as jn
+from jaxnet.api.running import _job
 from jaxnet.dyads import devices
 from jaxnet.dyads.exact import ExactSum
 from jaxnet.models.ergm.chains import drivers
+from jaxnet.results.model import Options
 from tests.naive import town
 from tests.worker import ERGM, SPATIAL, large_town
 
@@ -127,3 +129,10 @@ def test_an_interrupted_ergm_resumes_to_the_same_answer(ergm_alone, tmp_path, mo
     assert left == total - 3
     assert resumed.coef.equals(ergm_alone.coef)
     assert resumed.loglik == ergm_alone.loglik
+
+
+def test_a_job_is_named_after_its_distances_whatever_the_nodes_hold():
+    net = jn.Network.from_edges([(0, 1)], 3).with_attributes(tags=[["a"], [], ["b"]])
+    models = [jn.Spatial(coords=jn.DistanceMatrix(k * (1 - np.eye(3)))) for k in (1, 1, 2)]
+    one, same, other = (_job([model], [net], Options("auto", 0), True) for model in models)
+    assert one == same != other

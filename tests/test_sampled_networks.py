@@ -172,3 +172,20 @@ def test_counts_stated_twice_are_counted_once():
 def test_impossible_counts_are_refused(rows, groups, message):
     with pytest.raises(jn.InputError, match=message):
         counted(rows, groups)
+
+
+def test_a_column_of_flags_is_not_taken_for_ids():
+    with pytest.raises(jn.InputError, match="not a flag"):
+        town(30).sampled(np.arange(30) % 2)
+
+
+def test_counts_give_posterior_draws_but_no_effects_of_single_nodes():
+    groups = pd.DataFrame({"id": range(4), "size": 50, "x": [0, 1, 3, 9], "y": 0})
+    nothing = jn.GroupedNetwork(groups, pd.DataFrame(columns=["source", "target", "ties"]))
+    model = jn.Spatial("exponential", XY)
+    [counts] = jn.simulate(model, nothing, [-1, -1], seed=0)
+    fit = jn.fit(model, counts, method="importance", seed=0)
+    assert set(fit.to_arviz().posterior) == set(fit.coef.index)
+    with pytest.raises(jn.ModelError, match="nodefactor"):
+        jn.fit(jn.ERGM("edges + sociality"), counts)
+    assert jn.fit(jn.ERGM("edges + nodefactor('id')"), counts).coef.size == 4

@@ -15,6 +15,7 @@ from jaxnet.dyads import devices
 from jaxnet.errors import InputError
 from jaxnet.io import journal
 from jaxnet.io.files import FilePath
+from jaxnet.network.coordinates import DistanceMatrix
 from jaxnet.network.grouped import Data, table_of
 from jaxnet.results.model import Model, Options
 
@@ -68,8 +69,13 @@ def _job(
 ) -> str:
     settings = replace(options, seed=options.seed * is_seeded, optimizer=bool(options.optimizer))
     parts: list[Any] = [__version__, repr(settings), [repr(model.to_spec()) for model in models]]
-    for net in map(table_of, networks):
-        rows = pd.util.hash_pandas_object(net.nodes, categorize=False).to_numpy()
+    given = {id(coords): coords for model in models if (coords := getattr(model, "coords", None))}
+    placed = [
+        own.attached(networks[0]) for own in given.values() if isinstance(own, DistanceMatrix)
+    ]
+    for net in map(table_of, [*networks, *placed]):
+        as_text = {name: str for name, kind in net.nodes.dtypes.items() if kind == "object"}
+        rows = pd.util.hash_pandas_object(net.nodes.astype(as_text), categorize=False).to_numpy()
         parts += [rows, list(net.nodes.columns), net.directed, net.edge_index, net.weights]
         parts += [net.missing, net.is_ego, net.is_second]
         for matrix in net.dyad_covariates.values():

@@ -49,6 +49,7 @@ def write(net: Data, path: FilePath, nodes: FilePath | None = None) -> None:
         nodes = nodes_beside(path)
     table = net.nodes.rename(columns={"id": "id.1"}).reset_index()
     lost = list(net.dyad_covariates) + ["unobserved dyads"] * bool(net.n_unobserved)
+    lost += ["that the network is bipartite"] * (net.is_second is not None)
     if ending in _BARE and nodes is None:
         lost += list(net.nodes.columns)
     if ending == ".mtx" and not np.array_equal(net.nodes.index, np.arange(1, net.n_nodes + 1)):

@@ -93,7 +93,10 @@ class Network:
     @property
     def edges(self) -> pd.DataFrame:
         """The ties by id: `source`, `target`, and `weight` if they have values."""
-        source, target = (self.nodes.index.take(end) for end in self.edge_index.T)
+        ends = self.edge_index
+        if self.is_second is not None:  # Sources are the first mode.
+            ends = np.where(self.is_second[ends[:, :1]], ends[:, ::-1], ends)
+        source, target = (self.nodes.index.take(end) for end in ends.T)
         table = pd.DataFrame({"source": source, "target": target})
         return table if self.weights is None else table.assign(weight=self.weights)
 
@@ -178,6 +181,8 @@ class Network:
         net = replace(
             self, edge_index=ties[order], weights=weights, directed=False, is_second=is_second
         )
+        if by is None and "mode" not in self.nodes:  # So that a file keeps them.
+            net = net.with_attributes(mode=is_second + 1)
         return net.observing(np.sort(self.missing, axis=1), self.is_ego)
 
     def crosses(self, pairs: np.ndarray) -> np.ndarray:
@@ -198,6 +203,11 @@ class Network:
         The nodes must be the whole population. Unless `whole_population` vouches for that, a
         network that looks like the egos and their alters alone is refused.
         """
+        if np.shape(egos) == (self.n_nodes,) and self.n_nodes > 2 and {*egos} <= {0, 1}:
+            raise InputError(
+                "sampled takes the egos' ids, not a flag for each node. From a column of 0 and 1, "
+                "take net.nodes.index[flags == 1]."
+            )
         is_ego = np.zeros(self.n_nodes, bool)
         is_ego[locate(self.nodes.index, egos, where="the egos")] = True
         if not whole_population:

@@ -12,6 +12,7 @@ from jaxnet.dyads.effects import KINDS
 from jaxnet.errors import ModelError
 from jaxnet.inference import diagnostics
 from jaxnet.io.files import FilePath
+from jaxnet.network.grouped import table_of
 from jaxnet.network.network import Network
 from jaxnet.results import storage, summary
 from jaxnet.results.arguments import checked_count, checked_seed
@@ -103,7 +104,7 @@ class Fit:
 
     def to_arviz(self) -> Any:
         """`draws` as ArviZ's posterior group, with the nodes' ids as a coordinate."""
-        ids = self.network.nodes.index.to_numpy()
+        ids = table_of(self.network).nodes.index.to_numpy()
         dims = {k: ["node"] for k, v in self.draws.items() if v.shape[2:3] == (len(ids),)}
         posterior = arviz.dict_to_dataset(self.draws, coords={"node": ids}, dims=dims)
         return arviz.convert_to_datatree(posterior)

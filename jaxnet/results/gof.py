@@ -102,16 +102,25 @@ def value_checks(net: Network, is_continuous: bool) -> dict[str, Check | None]:
     def strengths(net: Any) -> np.ndarray:
         return np.bincount(net.edge_index.ravel(), net.weights.repeat(2), net.n_nodes)
 
+    def values(net: Any) -> np.ndarray:
+        return net.weights
+
     def binned(measure: Callable[[Any], np.ndarray]) -> Check:
         if not is_continuous:
             return lambda net: _by_size(measure(net))
-        lows = np.unique(np.histogram_bin_edges(measure(net), 20)[:-1])
-        return lambda net: pd.Series(
-            lows[np.searchsorted(lows[1:], measure(net), "right")]
-        ).value_counts()
+        lows = np.unique(np.histogram_bin_edges(np.append(measure(net), 0), 20)[:-1])
+
+        def counts(net: Network) -> pd.Series:
+            bins = np.searchsorted(lows[1:], np.append(measure(net), 0), "right")
+            found = np.bincount(bins[:-1], minlength=len(lows))
+            if measure is values:  # An untied dyad has the value 0.
+                found[bins[-1]] += net.n_dyads - net.n_unobserved - net.n_edges
+            return pd.Series(found, lows)
+
+        return counts
 
     dropped = [*_standard_checks(net, 0), "tie length"] * is_continuous
-    checks = {"tie value": binned(lambda net: net.weights), "node's total": binned(strengths)}
+    checks = {"tie value": binned(values), "node's total": binned(strengths)}
     return {**dict.fromkeys(dropped), **checks}
 
 

@@ -91,7 +91,8 @@ def _covariate(end: str) -> Callable[..., Term]:
 def _mode_factor(mode: int) -> Callable[..., Term]:
     def factor(context: Context, attr: Any, levels: Any = -1) -> Term:
         inside = context.mode(mode)
-        name, known, own = context.among(inside).categories(attr)
+        with context.among(inside) as view:
+            name, known, own = view.categories(attr)
         kept = context.select(known, levels)
         context.require_width(len(kept))
         codes, every = np.full((2, len(inside)), -1, np.int32)
@@ -110,7 +111,8 @@ def _mode_covariate(mode: int) -> Callable[..., Term]:
     def covariate(context: Context, attr: Any) -> Term:
         inside = context.mode(mode)
         scores = np.zeros(len(inside))
-        scores[inside], sd, mean = context.among(inside).standardised(attr)
+        with context.among(inside) as view:
+            scores[inside], sd, mean = view.standardised(attr)
         kernel = kernels.Covariate(padded(scores), True, True)
         return Term([f"b{mode}cov.{attr}"], kernel, sd, mean)
 

@@ -1,6 +1,7 @@
 """A term built for one network, and what building it may ask of that network."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +10,7 @@ import pandas as pd
 
 from jaxnet.errors import InputError, ModelError, alternatives, some
 from jaxnet.limits import MOST_STATISTICS
-from jaxnet.network.attributes import complete, label, numeric, sorted_levels
+from jaxnet.network.attributes import MissingValueError, complete, label, numeric, sorted_levels
 from jaxnet.network.network import Network
 from jaxnet.terms.kernels import Kernel
 from jaxnet.terms.parser import AsIs, Call, vector
@@ -50,12 +51,23 @@ class Context:
         if self.net.is_second is None:
             raise self.error(
                 "this needs every node's mode. Make the network with net.bipartite (--bipartite)."
+                if self.known is None
+                else "new nodes have no mode. Fit a network that has them, with their dyads missing."
             )
         return self.net.is_second == (number == 2)
 
-    def among(self, chosen: np.ndarray) -> Context:
-        """A view of some nodes' attributes, which the others may lack."""
-        return Context(Network(self.net.nodes[chosen], self.net.edge_index[:0], False), self.text)
+    @contextmanager
+    def among(self, chosen: np.ndarray) -> Iterator[Context]:
+        """A view of one mode's attributes, which the other may lack."""
+        net = Network(self.net.nodes[chosen], self.net.edge_index[:0], False)
+        try:
+            yield Context(net, self.text)
+        except MissingValueError as error:  # Its advice would drop the whole other mode.
+            ids = net.nodes.index[net.attribute(error.column, self.text).isna()]
+            raise InputError(
+                f"{self.text}: column {error.column!r} has no value for {len(ids):,} node(s) of "
+                f"that mode: {some(ids)}. Fill them in, or keep the others with net.subgraph."
+            ) from None
 
     def require_width(self, width: int) -> None:
         if not 0 < width <= MOST_STATISTICS:

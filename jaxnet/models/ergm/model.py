@@ -33,6 +33,8 @@ from jaxnet.results.model import Check, Model, Options
 from jaxnet.terms.parser import Call
 lazy from jaxnet.models.ergm.plot import plot
 
+_OF_SINGLE_NODES = {"sociality", "sender", "receiver"}
+
 
 @dataclass(frozen=True, eq=False)
 class ERGM(Model):
@@ -77,6 +79,12 @@ class ERGM(Model):
             raise ModelError(
                 "Counts between groups say nothing of how ties depend on each other. Keep only "
                 "dyad-independent terms and no constraint, or fit the ties between single nodes."
+            )
+        written = (term.name for term, _ in written_terms(self.formula) if isinstance(term, Call))
+        if isinstance(networks[0], GroupedNetwork) and {*written} & _OF_SINGLE_NODES:
+            raise ModelError(
+                "Counts between groups give no effect of a single node. For one of each group, "
+                "use nodefactor('id'), nodeofactor('id') or nodeifactor('id')."
             )
         return spec
 
