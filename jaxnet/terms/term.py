@@ -52,7 +52,7 @@ class Context:
             raise self.error(
                 "this needs every node's mode. Make the network with net.bipartite (--bipartite)."
                 if self.known is None
-                else "new nodes have no mode. Fit a network that has them, with their dyads missing."
+                else "new nodes have no mode. Fit with them included, and their dyads missing."
             )
         return self.net.is_second == (number == 2)
 
