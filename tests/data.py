@@ -12,6 +12,8 @@ ROOT = (
     Path(os.environ["JAXNET_REFERENCE_DATA"]) if os.environ.get("JAXNET_REFERENCE_DATA") else None
 )
 needs_data = pytest.mark.skipif(ROOT is None, reason="JAXNET_REFERENCE_DATA is not set")
+SLOW = bool(os.environ.get("JAXNET_SLOW_TESTS"))
+slow = pytest.mark.skipif(not SLOW, reason="JAXNET_SLOW_TESTS is not set")
 
 
 def reference(name, default):

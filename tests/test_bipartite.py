@@ -37,7 +37,8 @@ def test_statistics_follow_their_definitions(women):
     y = attendance(women)
     found = jn.statistics(
         "b1star(2) + b2star(3) + b1degree(2) + b2degree(0:3) + b1concurrent + b1cov('x') "
-        "+ b2factor('f') + gwb2degree(0.5, fixed=TRUE) + cycle(4)",
+        "+ b2factor('f') + gwb2degree(0.5, fixed=TRUE) + cycle(4) + b2concurrent "
+        "+ gwb1degree(0, fixed=TRUE)",
         women,
     )
     own, events, shared = y.sum(1), y.sum(0), np.triu(y @ y.T, 1)
@@ -51,6 +52,8 @@ def test_statistics_follow_their_definitions(women):
             "b1cov.x": own @ women.nodes.x[:18],
             **{f"b2factor.f.{f}": events @ (women.nodes.f[18:] == f) for f in "bc"},
             "gwb2deg.fixed.0.5": np.exp(0.5) * (1 - (1 - np.exp(-0.5)) ** events).sum(),
+            "b2concurrent": (events > 1).sum(),
+            "gwb1deg.fixed.0": (own > 0).sum(),
             "cycle4": special.comb(shared, 2).sum(),
         }
     )

@@ -1,7 +1,6 @@
 """What must hold for every model in tests/models.py."""
 
 import io
-import os
 from functools import cache
 from xml.etree import ElementTree
 
@@ -12,9 +11,9 @@ import pytest
 from scipy.special import xlogy
 
 import jaxnet as jn
+from tests.data import SLOW
 from tests.models import MODELS, N, all_pairs, people, two_towns
 
-SLOW = bool(os.environ.get("JAXNET_SLOW_TESTS"))
 TOWNS, PAIRS = two_towns(), all_pairs()
 MARKUP = ["=1+1", "$x$", "[bold]", "<b>", r"$\nonsense$"]
 # Their alphabetical order is the reverse of the nodes'.

@@ -10,7 +10,7 @@ import pytest
 import jaxnet as jn
 from jaxnet.dyads import exact, runtime
 from jaxnet.inference import independent
-from tests.data import needs_data, real_network, reference
+from tests.data import SLOW, needs_data, real_network, reference, slow
 from tests.naive import FUNCTIONS, Naive, euclidean, haversine, pairwise, people, town, with_ties
 
 XY = jn.Euclidean("x", "y")
@@ -94,7 +94,9 @@ def test_order_ids_and_units_change_nothing():
     np.testing.assert_allclose((second.coef - expected) / second.se, 0, atol=1e-3)
 
 
-@pytest.mark.parametrize("optimizer", [optax.adam(0.1), optax.lbfgs(), optax.sgd(1e4)])
+@pytest.mark.parametrize(
+    "optimizer", [optax.adam(0.1), pytest.param(optax.lbfgs(), marks=slow), optax.sgd(1e4)]
+)
 def test_any_optimizer_reaches_the_same_fit(optimizer):
     net = town()
     assert_is_maximum(
@@ -261,7 +263,7 @@ def test_float32_tiles_agree_with_float64(city):
     assert fit.loglik == pytest.approx(expected.loglik, abs=0.05)
 
 
-@pytest.mark.parametrize("method", ["sample", "auto"])
+@pytest.mark.parametrize("method", [pytest.param("sample", marks=slow), "auto"])
 def test_mc_error_matches_the_spread_over_seeds(city, method, monkeypatch):
     model, net, expected = city
     small = replace(runtime.sizes(), quick_pairs=1e6)
@@ -304,8 +306,12 @@ CASES = reference("spatial.json", [])
 @pytest.mark.parametrize("method", ["auto", "exact"])
 @pytest.mark.parametrize("case", CASES, ids=lambda c: f"{c['network']}-{c['sif']}-{len(c['coef'])}")
 def test_reference_fits(case, method):
-    if method == "exact" and case["network"] == "brightkite" and case is not CASES[6]:
-        pytest.skip("experiments/reference_fits.py runs the slow exact fits")
+    if (
+        case["network"] == "brightkite"
+        and not SLOW
+        and (method == "exact" or len(case["coef"]) != 3)
+    ):
+        pytest.skip("JAXNET_SLOW_TESTS is not set")
     formulas = {part: case.get(part, "") for part in ("pb", "alpha", "gamma")}
     net = real_network(case["network"], case["directed"])
     fit = jn.fit(jn.Spatial(case["sif"], jn.LatLon(), **formulas), net, method=method, seed=0)
@@ -332,7 +338,7 @@ NET = town(30)
         (lambda: jn.fit(jn.Spatial(coords=XY, pb=[lambda a, b: 1] * 2), NET), "stands twice"),
         (lambda: jn.fit(PLAIN, NET.with_attributes(x=[""] + [1] * 29)), "no value for 1"),
         (lambda: jn.fit(PLAIN, people(9)), "no edges"),
-        (lambda: jn.fit(PLAIN, with_ties(people(9), np.ones((9, 9)))), "Every dyad"),
+        (lambda: jn.fit(PLAIN, with_ties(people(9), np.ones((9, 9)))), "Every observed dyad"),
         (lambda: jn.fit(PLAIN, NET.with_attributes(x=1, y=1)), "same distance apart"),
         (lambda: jn.fit(PLAIN, NET.with_attributes(x={0: 1})), "'x' has no value for 29"),
         (lambda: jn.fit(PLAIN, NET.with_attributes(x=np.inf)), "'x' must hold finite"),

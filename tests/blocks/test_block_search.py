@@ -11,6 +11,7 @@ from jaxnet.models.blocks.search.partition import Partition
 from scripts.benchmarks.planted import planted
 from tests.blocks import naive
 from tests.data import needs_data, real_network, reference
+from tests.models import two_towns
 
 REAL = [
     r for r in reference("blocks.json", []) if r["fixed_blocks"] and "planted" not in r["network"]
@@ -147,3 +148,10 @@ def test_real_networks_fit_as_well_as_by_graph_tool(record):
 @needs_data
 def test_football_has_about_as_many_blocks_as_conferences():
     assert 10 <= labels_of(real_network("football", directed=False)).nunique() <= 12
+
+
+def test_a_small_network_is_not_left_in_blocks_of_one_node():
+    for seed in range(6):
+        labels = jn.fit(jn.BlockModel(), two_towns(), seed=seed).labels
+        assert labels.nunique() == 2
+        assert labels[:16].nunique() == labels[16:].nunique() == 1

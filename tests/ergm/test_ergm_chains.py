@@ -15,6 +15,7 @@ from jaxnet.models.ergm.chains.chains import Chains
 from jaxnet.models.ergm.chains.kernel import as_one_kernel
 from jaxnet.models.ergm.chains.moves import Moves
 from jaxnet.models.ergm.specification import Specification
+from tests.data import SLOW
 from tests.ergm import oracle
 from tests.ergm.oracle import GWESP
 
@@ -76,6 +77,8 @@ def test_that_check_fails_if_only_the_two_ends_are_claimed(sabotage):
 @pytest.mark.parametrize(("bits", "directed"), [(True, True), (False, False)])
 def test_a_chains_statistics_are_those_of_its_network(monkeypatch, bits, directed, driver):
     """Held with bits or as lists alone, and grown past the first width of its rows."""
+    if driver == "many" and not bits and not SLOW:
+        pytest.skip("JAXNET_SLOW_TESTS is not set")
     n = 50
     monkeypatch.setattr(store, "MOST_NODES_WITH_BITS", n * bits)
     formula = f"edges + nodecov('hub') + {GWESP}"

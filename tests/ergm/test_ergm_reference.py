@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import jaxnet as jn
-from tests.data import real_network, reference
+from tests.data import SLOW, real_network, reference
 from tests.ergm import oracle
 
 CASES = reference("ergm.json", {})
@@ -39,6 +39,8 @@ def test_the_mple_is_rs(case):
 
 @cases("mle")
 def test_the_mle_is_the_reference(case):
+    if case["network"] == "faux_dixon_high" and not SLOW:
+        pytest.skip("JAXNET_SLOW_TESTS is not set")
     fit = jn.fit(jn.ERGM(case["formula"]), read(case["network"], case["directed"]), seed=0)
     assert list(fit.coef.index) == case["names"]
     within = 1.5 if any(case["mc_sd"]) else 0.1

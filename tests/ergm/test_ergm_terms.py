@@ -38,13 +38,19 @@ FORMULAS = {
 ALIASES = {"triangles", "ttriad", "ctriad"} | {
     f"d{gw}{name}" for gw in ("", "gw") for name in ("esp", "dsp", "nsp")
 }
+# These need a bipartite network, and tests/test_bipartite.py checks them.
+OF_MODES = {
+    name.format(mode)
+    for name in ("b{}star", "b{}degree", "b{}concurrent", "gwb{}degree")
+    for mode in (1, 2)
+}
 N = 36  # More than one word of bits. The ties fall among the nodes below.
 NODES = np.array([0, 1, 5, 30, 31, 32, 33, 35])
 
 
 def test_the_property_test_covers_every_term():
     used = {call.name for formula in FORMULAS.values() for call in parse(formula)}
-    assert used == BUILDERS.keys() - ALIASES
+    assert used == BUILDERS.keys() - ALIASES - OF_MODES
 
 
 @cache

@@ -54,7 +54,14 @@ class Search:
             if abs(results[-1].score - best.score) < 1e-6:
                 break
         if self.free:
-            results.append(self._scored(Partition(self.graph, np.zeros(n, int), True)))
+            whole = self._scored(Partition(self.graph, np.zeros(n, int), True))
+            results.append(whole)
+            # Blocks of a few nodes each are a peak of their own, which no single merge leaves.
+            if count > n // 4:
+                self.cycles_left = _MOST_CYCLES
+                results.append(
+                    self._improved(max(whole, self._attempt(self._regions, 1), key=_score))
+                )
         partition = Partition(self.graph, max(results, key=_score).labels, self.free)
         report("Settling the labels")
         return partition, refine(partition, _MOST_FINAL_SWEEPS, _FINAL)
