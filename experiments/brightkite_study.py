@@ -17,12 +17,14 @@ from figures import curves, tie_map
 import jaxnet as jn
 from jaxnet.api.study import six_models
 
+OPTIONS = {"prior": jn.Normal(0, 10), "seed": 0}  # As in the Facebook study.
+
 
 def from_egos(fit, samples, share, rng):
     """The full fit beside the fits of samples of egos."""
     ids = fit.network.nodes.index
     drawn = (rng.choice(ids, round(share * len(ids)), replace=False) for _ in range(samples))
-    coefs = pd.DataFrame([jn.fit(fit.model, fit.network.sampled(e), seed=0).coef for e in drawn])
+    coefs = pd.DataFrame([jn.fit(fit.model, fit.network.sampled(e), **OPTIONS).coef for e in drawn])
     table = pd.DataFrame({"full": fit.coef, "mean": coefs.mean(), "spread": coefs.std()})
     return table.assign(gap_in_spreads=(table["mean"] - table.full) / table.spread)
 
@@ -44,7 +46,7 @@ def main():
             for file in (report, None):
                 print(f"{title}\n{body}\n", file=file, flush=True)
 
-        found = jn.search(six_models("nodemix('home')", "nodematch('country')"), net, seed=0)
+        found = jn.search(six_models("nodemix('home')", "nodematch('country')"), net, **OPTIONS)
         say("Six models", found)
         say("The best", found.best)
         curves(found.best, "Brightkite friendships").savefig(args.out / "by_kind.png")

@@ -291,6 +291,7 @@ def test_beyond_an_exact_pass_the_loglik_has_an_error(city, monkeypatch):
     assert "Monte Carlo error" in fit.summary()
 
 
+@slow
 def test_intervals_cover_the_truth():
     model, truth = jn.Spatial("attenuated_power_law", XY, pb="nodematch('kind')"), [-1, 0.7, 0, 0.8]
     fits = [jn.fit(model, net) for net in jn.simulate(model, people(250), truth, 60, seed=0)]

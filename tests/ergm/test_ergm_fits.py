@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 import jaxnet as jn
 from jaxnet.models.ergm import rows
 from jaxnet.models.ergm.fitting import estimate
+from tests.data import slow
 from tests.ergm import oracle
 from tests.ergm.oracle import GWESP
 
@@ -89,7 +90,7 @@ def test_a_count_of_zero_is_minus_infinity_and_the_rest_are_fitted():
     assert fit.loglik == pytest.approx(exact.max(), abs=0.1)
 
 
-@pytest.mark.parametrize("missing", [[], [(0, 1), (0, 5), (2, 4)]])
+@pytest.mark.parametrize("missing", [[], pytest.param([(0, 1), (0, 5), (2, 4)], marks=slow)])
 def test_the_posterior_matches_enumeration(missing):
     net = SIX.with_missing(missing)
     fit = jn.fit(jn.ERGM(TRIANGLES), net, seed=0, method="mcmc", prior=jn.Normal(0.5, 2))
@@ -104,6 +105,7 @@ def test_the_posterior_matches_enumeration(missing):
     assert (fit.diagnostics().r_hat < 1.05).all()
 
 
+@slow
 def test_the_monte_carlo_errors_match_the_spread_over_seeds():
     net = oracle.random_network(150, 250, 0)
     fits = [jn.fit(jn.ERGM(f"edges + {GWESP}"), net, seed=seed) for seed in range(12)]

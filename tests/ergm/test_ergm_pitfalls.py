@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import jaxnet as jn
+from tests.data import slow
 from tests.ergm import oracle
 from tests.ergm.oracle import GWESP
 
@@ -56,7 +57,7 @@ def test_collinear_terms_are_refused_with_their_relation(formula, relation):
         jn.fit(jn.ERGM(formula), oracle.random_network(10, 15, 0))
 
 
-@pytest.mark.parametrize("driver", ["serial", "many"])
+@pytest.mark.parametrize("driver", ["serial", pytest.param("many", marks=slow)])
 def test_a_degenerate_simulation_fills_the_network_and_loses_no_tie(driver):
     model = jn.ERGM("edges + triangle", driver=driver)
     for net in jn.simulate(model, oracle.network(30, []), [-2, 1], nsim=3, seed=0):
