@@ -151,7 +151,7 @@ def test_link_prediction_stays_between_the_modes(women):
     assert len(likely) == 2 * (252 - 89)
 
 
-@pytest.mark.parametrize("model", [jn.LatentSpace(), jn.BlockModel(2), jn.MixedMembership(2)])
+@pytest.mark.parametrize("model", [jn.BlockModel(2), jn.MixedMembership(2)])
 def test_models_of_one_mode_refuse_two(women, model):
     with pytest.raises(jn.ModelError, match="bipartite"):
         jn.fit(model, women)

@@ -124,6 +124,10 @@ def _add_spatial(models: Any) -> None:
     for part in ("pb", "alpha", "gamma"):
         model.add_argument(f"--{part}", default="", metavar="FORMULA", help=f"covariates of {part}")
     model.add_argument("--effects", type=_columns, default=(), help="sociality, or sender,receiver")
+    _add_family(model)
+
+
+def _add_family(model: Any) -> None:
     model.add_argument(
         "--family", default="bernoulli", help="of the weights: poisson, negative_binomial or normal"
     )
@@ -156,6 +160,7 @@ def _add_latent(models: Any) -> None:
     model.add_argument("--form", default="distance", help="distance (default) or inner")
     model.add_argument("--chains", type=int, default=4, help="of mcmc (%(default)s)")
     model.add_argument("--budget", type=int, metavar="SWEEPS", help="the most in each chain")
+    _add_family(model)
 
 
 def _add_blocks(models: Any) -> None:

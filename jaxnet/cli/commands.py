@@ -50,7 +50,7 @@ def _ergm(args: Namespace) -> Model:
 
 
 def _latent(args: Namespace) -> Model:
-    flags = "dim", "covariates", "clusters", "effects", "form", "chains", "budget"
+    flags = "dim", "covariates", "clusters", "effects", "form", "chains", "budget", "family"
     return jn.LatentSpace(**{flag: getattr(args, flag) for flag in flags})
 
 

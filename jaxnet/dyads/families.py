@@ -44,6 +44,10 @@ class Family(eqx.Module):
     def log_density(self, at: Location, value: Array | None) -> Array:
         """None stands for 0, and is quicker."""
 
+    def natural(self, at: Location) -> Array:
+        """The log density is that of 0, plus the value times this, plus terms free of the mean."""
+        return at.level + at.log_decay
+
     def log_tied(self, at: Location) -> Array:
         """The log-probability of a value other than 0."""
         return log_complement(self.log_density(at, None))
@@ -87,6 +91,9 @@ class NegativeBinomial(Family):
         ways = log_rising(size, value) - _log_factorial(value)
         return ways + _times(value, log_mean) - (value + size) * shrink
 
+    def natural(self, at: Location) -> Array:
+        return -softplus(-(at.level + at.log_decay + at.spread))
+
     def draw_tied(
         self, rng: np.random.Generator, mean: np.ndarray, spread: np.ndarray
     ) -> np.ndarray:
@@ -115,6 +122,9 @@ class Normal(Family):
     def log_density(self, at: Location, value: Array | None) -> Array:
         miss = (self.mean(at) - (0 if value is None else value)) * jnp.exp(-at.spread)
         return -(miss**2) / 2 - at.spread - math.log(2 * math.pi) / 2
+
+    def natural(self, at: Location) -> Array:
+        return self.mean(at) * jnp.exp(-2 * at.spread)
 
     def log_tied(self, at: Location) -> Array:
         return jnp.zeros_like(at.log_decay)

@@ -15,7 +15,7 @@ from jaxnet.results.summary import Table
 from jaxnet.results.validation import SCORES, CrossValidation
 
 _CRITERIA = ("bic", "aic")
-_OF_VALUES = {family.likelihood for family in FAMILIES.values()}
+_OF_VALUES = tuple(family.likelihood for family in FAMILIES.values())
 
 
 def compare(fits: Iterable[Any] | Mapping[Any, Any], by: str | None = None) -> pd.DataFrame:
@@ -92,7 +92,7 @@ def _by_likelihood(named: dict[Any, Fit], by: str) -> pd.DataFrame:
                 f"Fits {first_name!r} and {name!r} are of different nodes or ties, so their "
                 "likelihoods are not comparable. Fit both to the same network."
             )
-        if fit.likelihood in _OF_VALUES and not _same_values(fit.network, first.network):
+        if fit.likelihood.startswith(_OF_VALUES) and not _same_values(fit.network, first.network):
             raise ModelError(
                 f"Fits {first_name!r} and {name!r} are of different weights, so their likelihoods "
                 "are not comparable."

@@ -1,6 +1,9 @@
 """Dense float64 latent space models, written apart from the package's."""
 
+from dataclasses import replace
+
 import numpy as np
+from scipy import stats
 from scipy.special import expit
 
 import jaxnet as jn
@@ -18,6 +21,8 @@ def logits(positions, fixed=0.0, form="distance", sender=0.0, receiver=0.0, soci
 def observed(net):
     """True for each observed dyad, once."""
     seen = (net.egos[:, None] | net.egos) & ~np.eye(net.n_nodes, dtype=bool)
+    if net.is_second is not None:
+        seen &= net.is_second[:, None] != net.is_second
     seen[tuple(net.missing.T)] = False
     return seen if net.directed else np.triu(seen)
 
@@ -25,6 +30,29 @@ def observed(net):
 def log_likelihood(net, eta):
     each = net.adjacency().toarray() * eta - np.logaddexp(0, eta)
     return each[..., observed(net)].sum(axis=-1)
+
+
+def law(family, eta, spread=0.0):
+    """SciPy's law of each dyad's value."""
+    if family == "normal":
+        return stats.norm(eta, np.exp(spread))
+    if family == "negative_binomial":
+        return stats.nbinom(np.exp(-spread), expit(-eta - spread))
+    return stats.poisson(np.exp(eta)) if family == "poisson" else stats.bernoulli(expit(eta))
+
+
+def valued_log_likelihood(net, laws):
+    each = getattr(laws, "logpdf" if hasattr(laws.dist, "pdf") else "logpmf")
+    return each(net.adjacency(weighted=True).toarray())[..., observed(net)].sum(axis=-1)
+
+
+def valued_network(laws, directed, rng, is_second=None):
+    values = laws.rvs(random_state=rng).astype(float)
+    net = jn.Network.from_edges([], nodes=len(values), directed=directed)
+    if is_second is not None:
+        net = net.with_attributes(mode=is_second * 1).bipartite("mode")
+    tied = observed(net) & (values != 0)
+    return replace(net, edge_index=np.argwhere(tied), weights=values[tied])
 
 
 def network(eta, directed, rng):

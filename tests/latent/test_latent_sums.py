@@ -1,11 +1,8 @@
 """The likelihood, its gradient and simulation, against dense float64 models."""
 
-from dataclasses import replace
-
 import jax
 import numpy as np
 import pytest
-from scipy.special import expit
 
 import jaxnet as jn
 from jaxnet.models.latent import partners, search, sums
@@ -14,31 +11,39 @@ from jaxnet.models.latent.setup import Setup
 from tests.latent import naive
 
 N = 70
+X, BOTH = "absdiff('x')", ["sender", "receiver"]
 CASES = {
-    "plain": (jn.LatentSpace(2, "absdiff('x')", effects=["sociality"]), False),
-    "inner": (jn.LatentSpace(3, "nodeocov('x')", 0, ["sender", "receiver"], "inner"), True),
-    "pooled": (jn.LatentSpace(1, "absdiff('x')"), True),
+    "plain": (jn.LatentSpace(2, X, effects=["sociality"]), "undirected"),
+    "inner": (jn.LatentSpace(3, "nodeocov('x')", 0, BOTH, "inner"), "directed"),
+    "pooled": (jn.LatentSpace(1, X), "directed"),
+    "two modes": (jn.LatentSpace(1, X), "bipartite"),
+    "poisson": (jn.LatentSpace(2, X, effects=["sociality"], family="poisson"), "bipartite"),
+    "dispersed": (jn.LatentSpace(2, X, 0, BOTH, family="negative_binomial"), "directed"),
+    "normal": (jn.LatentSpace(2, X, 0, ["sociality"], "inner", family="normal"), "directed"),
 }
 
 
 def example(case):
-    """A model, a network, values of the nodes, and the logits that any values give."""
-    (model, directed), rng = CASES[case], np.random.default_rng(0)
+    """A model, a network, true coefficients and nodes' values, and the laws that any give."""
+    (model, kind), rng = CASES[case], np.random.default_rng(0)
     x = rng.uniform(0, 50, N)
+    coef = [0.5, -0.04] + [0.3] * (case in ("dispersed", "normal"))
     nodes = {"positions": rng.normal(size=(N, model.dim))}
     nodes |= {kind: rng.normal(0, 0.5, N) for kind in model.effects}
     covariate = x[:, None] if case == "inner" else abs(x[:, None] - x)
 
-    def eta(coef, **nodes):
-        return naive.logits(fixed=coef[0] + coef[1] * covariate, form=model.form, **nodes)
+    def laws(coef, **nodes):
+        eta = naive.logits(fixed=coef[0] + coef[1] * covariate, form=model.form, **nodes)
+        return naive.law(model.family, eta, coef[-1])
 
-    net = naive.network(eta([0.5, -0.04], **nodes), directed, rng).with_attributes(x=x)
-    return model, net, nodes, eta
+    is_second = np.arange(N) % 3 == 0 if kind == "bipartite" else None
+    net = naive.valued_network(laws(coef, **nodes), kind == "directed", rng, is_second)
+    return model, net.with_attributes(x=x), coef, nodes, laws
 
 
 @pytest.mark.parametrize("case", CASES)
 def test_sums_and_gradients_leave_out_unobserved_dyads(case):
-    model, net, _, eta = example(case)
+    model, net, _, _, laws = example(case)
     rng = np.random.default_rng(1)
     net = net.with_missing(rng.integers(N, size=(200, 2))).sampled(range(50))
     with jax.enable_x64():
@@ -49,20 +54,31 @@ def test_sums_and_gradients_leave_out_unobserved_dyads(case):
 
             def expected(step, problem=problem, theta=theta, change=change):
                 values = problem.named(jax.tree.map(lambda a, b: a + step * b, theta, change))
-                return naive.log_likelihood(
-                    net, eta(**{k: values[k] for k in problem.setup.shapes})
-                )
+                own = {name: values[name] for name in problem.setup.shapes}
+                return naive.valued_log_likelihood(net, laws(**own))
 
             function = jax.jit(jax.value_and_grad(sums.log_likelihood))
             dyads, shifts = problem.dyads, [0]
             if not exact:
-                everyone = partners.everyone(problem.size, 64)
-                dyads, shifts = replace(dyads, partners=problem.cast(everyone)), range(64)
+                dyads = problem.cast(dyads.meeting(partners.everyone(problem.size, 64)))
+                shifts = range(64)
             results = [function(theta, problem.logit, dyads, shift) for shift in shifts]
             value, gradient = jax.tree.map(lambda *v: np.mean(v, axis=0), *results)
             assert value == pytest.approx(expected(0), rel=1e-7)
             slope = sum(map(np.vdot, gradient, change, strict=True))
             assert slope == pytest.approx((expected(1e-6) - expected(-1e-6)) / 2e-6, rel=1e-4)
+
+
+def test_lists_know_the_weight_that_the_sample_gave_their_dyads():
+    rng, n = np.random.default_rng(0), 640
+    chosen = partners.choose_partners(rng.normal(0, 9, (n, 2)), np.ones(n), n, False, rng)
+    lists = sums.Lists.of(rng.integers(n, size=(3000, 2)), 1)
+    for shift in (0, 37, 1001):
+        weights = np.zeros((n, n))
+        drawn = chosen.cells[chosen.cell, (chosen.offset + shift) % 64]
+        np.add.at(weights, (chosen.cells[:, :, None], drawn[:, None]), chosen.weight[:, None])
+        expected = weights[lists.rows[:, None], lists.columns]
+        np.testing.assert_allclose(chosen.overlap(lists).at(shift, 64), expected, rtol=1e-6)
 
 
 @pytest.mark.parametrize("inner", [False, True])
@@ -80,27 +96,28 @@ def test_sampled_partners_give_every_pair_a_mean_weight_of_one(inner):
     np.testing.assert_allclose(total / (rounds * 64), 1, atol=0.08)
 
 
-@pytest.mark.parametrize("case", ["plain", "inner"])
+@pytest.mark.parametrize("case", ["plain", "inner", "poisson", "dispersed", "normal"])
 def test_bind_and_simulate_follow_the_formula(case):
-    model, net, nodes, eta = example(case)
-    bound, coef = model.bind(net), [0.5, -0.04]
-    params, logits = bound.from_coef(coef, **nodes), eta(coef, **nodes)
+    model, net, coef, nodes, laws = example(case)
+    bound, truth = model.bind(net), laws(coef, **nodes)
+    params, loglik = bound.from_coef(coef, **nodes), naive.valued_log_likelihood(net, truth)
     np.testing.assert_allclose(bound.to_coef(params), coef, rtol=1e-4)
     value, gradient = jax.jit(jax.value_and_grad(lambda p, b: b.log_likelihood(p)))(params, bound)
-    assert value == pytest.approx(naive.log_likelihood(net, logits), rel=1e-5)
-    assert bound.log_likelihood(params, adjacency=net.adjacency().toarray()) == pytest.approx(
-        float(value), rel=1e-5
-    )
-    assert np.exp(bound.log_prob(params, 3, 5)) == pytest.approx(expit(logits[3, 5]), rel=1e-4)
+    assert value == pytest.approx(loglik, rel=1e-5)
+    dense = bound.log_likelihood(params, adjacency=net.adjacency(weighted=True).toarray())
+    assert dense == pytest.approx(loglik, rel=1e-5)
+    if case != "normal":
+        assert np.exp(bound.log_prob(params, 3, 5)) == pytest.approx(truth.sf(0)[3, 5], rel=1e-4)
     moved = nodes["positions"] + 1e-6 * np.asarray(gradient["positions"], float)
-    gain = naive.log_likelihood(net, eta(coef, **nodes | {"positions": moved}))
-    gain -= naive.log_likelihood(net, logits)
+    gain = naive.valued_log_likelihood(net, laws(coef, **nodes | {"positions": moved})) - loglik
     assert gain / 1e-6 == pytest.approx(float((gradient["positions"] ** 2).sum()), rel=1e-3)
     assert jax.tree.structure(bound.init(jax.random.key(0))) == jax.tree.structure(params)
 
     draws = jn.simulate(model, net, params, nsim=60, seed=0)
-    counts = sum(draw.adjacency() for draw in draws).toarray()
-    p = expit(logits) * (1 - np.eye(N))
-    z = (counts - 60 * p).sum(axis=1) / np.sqrt(60 * (p * (1 - p)).sum(axis=1))
+    totals = sum(draw.adjacency(weighted=True) for draw in draws).toarray()
+    seen = naive.observed(net) | naive.observed(net).T
+    assert not totals[~seen].any()
+    gaps = (totals - 60 * truth.mean()).sum(axis=1, where=seen)
+    z = gaps / np.sqrt(60 * truth.var().sum(axis=1, where=seen))
     assert abs(z).max() < 4
     assert 0.7 < z.std() < 1.3

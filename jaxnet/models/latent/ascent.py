@@ -114,9 +114,13 @@ def _climb(
     walled = np.concatenate([values.ravel() for values in jax.tree.leaves(spare)])
     transform = optax.with_extra_args_support(optimizer or _adam())
 
+    def unpacked(flat: Array) -> Guess:
+        moved = unravel(flat)
+        return moved._replace(theta=data[0].sheared(moved.theta, moved.theta.coef - guess.theta.coef))
+
     def advance(carry: tuple[Array, Any], step: Step) -> tuple[tuple[Array, Any], None]:
         def loss(flat: Array) -> Array:
-            return -scale * objective(unravel(flat), step, aim, *data)
+            return -scale * objective(unpacked(flat), step, aim, *data)
 
         flat, state = carry
         value, grad = jax.value_and_grad(loss)(flat)
@@ -125,7 +129,7 @@ def _climb(
         return (jnp.where(walled, jnp.clip(flat, -step.wall, step.wall), flat), state), None
 
     flat, state = jax.lax.scan(advance, (flat, state), steps)[0]
-    return unravel(flat), state
+    return unpacked(flat), state
 
 
 def _values(guess: Guess, steps: Step, aim: Aim, data: Any) -> Array:

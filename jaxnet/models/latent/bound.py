@@ -10,7 +10,7 @@ import numpy as np
 from jaxnet.dyads import likelihood, runtime
 from jaxnet.dyads.observed import Observed
 from jaxnet.errors import InputError, ModelError, some
-from jaxnet.models.latent.dyads import LatentDyads
+from jaxnet.models.latent.dyads import LatentDyads, dyads_at
 from jaxnet.models.latent.parameters import Values
 from jaxnet.models.latent.setup import Setup
 from jaxnet.models.latent.starts import first_values
@@ -71,12 +71,11 @@ class BoundLatent:
     @classmethod
     def of(cls, setup: Setup) -> BoundLatent:
         net, logit = setup.net, setup.logit()
-        intercept, positions = first_values(setup, setup.dim, 3, np.random.default_rng(0))
+        coef, positions = first_values(setup, setup.dim, 3, np.random.default_rng(0))
         start = {name: np.zeros(shape) for name, shape in setup.shapes.items()}
-        start["coef"][0], start["positions"] = intercept, positions
-        graph = likelihood.Graph.of(
-            Observed(net), LatentDyads.at(logit, net.directed, start, np)[0]
-        )
+        start |= {"coef": coef, "positions": positions}
+        model = dyads_at(logit, net.directed, start, np)[0]
+        graph = likelihood.Graph.of(Observed(net, setup.is_valued), model)
         matrices = setup.to_coef, np.linalg.inv(setup.to_coef)
         return cls(logit, graph, start, *matrices, tuple(setup.names), net.directed)
 
@@ -107,7 +106,10 @@ class BoundLatent:
         return product(self.forward, self._checked(params)["coef"])
 
     def log_prob(self, params: Params, i: Any, j: Any) -> jax.Array:
-        """log p(i → j), for row positions that broadcast together. NaN where there is no node."""
+        """log p(i → j), for row positions that broadcast together. NaN where there is no node.
+
+        For counts, p is the chance of one above 0.
+        """
         model, theta = self._at(params)
         i, j, n = jnp.asarray(i), jnp.asarray(j), len(params["positions"])
         known = (jnp.minimum(i, j) >= 0) & (jnp.maximum(i, j) < n)
@@ -144,4 +146,4 @@ class BoundLatent:
         arrays = {name: jnp.asarray(own) for name, own in self._checked(params).items()}
         dtype = jnp.result_type(*arrays.values(), float)
         arrays = {name: own.astype(dtype) for name, own in arrays.items()}
-        return LatentDyads.at(runtime.cast(self.logit, dtype), self.directed, arrays, jnp)
+        return dyads_at(runtime.cast(self.logit, dtype), self.directed, arrays, jnp)

@@ -5,6 +5,7 @@ from typing import Any
 
 import jax
 import numpy as np
+from scipy.sparse import csr_array
 
 from jaxnet.dyads import runtime
 from jaxnet.io.journal import remembered
@@ -12,6 +13,7 @@ from jaxnet.models.latent import masses, moves
 from jaxnet.models.latent.moves import Chain, Jumps, Luck, Parts, Target, Trace
 from jaxnet.models.latent.parameters import Theta
 from jaxnet.models.latent.problem import Problem
+from jaxnet.network.padding import padded
 from jaxnet.progress import report
 
 # Sweeps in one call.
@@ -39,8 +41,9 @@ class Sampler:
         self.chains = [problem.cast(Chain(theta, np.log([0.1])[0, ...])) for theta in starts]
         self.like = starts[0]
         self.metric = masses.metric(problem, masses.first_curvatures(problem, self.like), self.like)
-        ties = problem.setup.net.adjacency()
-        self.ties = (ties + ties.T).tocsr()
+        # The same neighbours as a jump finds in its node's row.
+        ties = np.asarray(self.target.dyads.counts.ties)[:, : problem.n, : problem.n]
+        self.ties = csr_array(ties.sum(axis=0) != 0)
 
     def warm_up(self) -> None:
         for done, stage in enumerate(_STAGES, 1):
@@ -83,7 +86,7 @@ class Sampler:
         chance = 1 / (2 + degrees)
         node = rng.choice(len(degrees), count, p=chance / chance.sum())
         slot = rng.integers(degrees[node] + 1)
-        neighbour = ties.indices[np.minimum(ties.indptr[node] + slot, ties.nnz - 1)]
+        neighbour = padded(ties.indices, ties.nnz + 1)[ties.indptr[node] + slot]
         jumps = Jumps(
             node.astype(np.int32),
             np.where(slot < degrees[node], neighbour, node).astype(np.int32),

@@ -43,7 +43,7 @@ def estimate(model: Any, setup: Setup, options: Options) -> Fit:
     n, rng = setup.net.n_nodes, np.random.default_rng(options.seed)
     method, notes = _choose(options, n)
     exact = method == "mcmc" or n <= EXACT_NODES
-    problem = Problem.of(setup, options.prior, exact, options.dtype or np.float32)
+    problem = Problem.of(setup, options.prior, exact, options.dtype)
     found = search(problem, rng)
     _require_finite(found[0][0])
     start = variational.with_clusters(problem, found[0][1], rng)
@@ -66,6 +66,7 @@ def estimate(model: Any, setup: Setup, options: Options) -> Fit:
     state["integrated_loglik"] = np.array(score.value)
     state["n_hyperparameters"] = np.array(evidence.n_hyperparameters(problem))
     notes += [*outcome.notes, *_remarks(problem, state), score.note]
+    family = problem.logit.family
     return Fit(
         model=model,
         title=model.title(),
@@ -75,7 +76,7 @@ def estimate(model: Any, setup: Setup, options: Options) -> Fit:
         **_coefficients(setup.names, outcome),
         loglik=loglik,
         loglik_error=loglik_error,
-        likelihood="likelihood given latent positions",
+        likelihood=f"{family.likelihood if family else 'likelihood'} given latent positions",
         n_dyads=setup.n_observed,
         converged=outcome.converged,
         notes=tuple(notes),
@@ -116,9 +117,9 @@ def _by_mcmc(
     draws, converged, note = posterior.sample(problem, starts, model.budget, rng)
     report("Summarising the draws")
     aligned = alignment.procrustes(draws, best.mean.positions[: problem.n], problem.setup.inner)
-    mean = best.mean._replace(
-        positions=padded(aligned["positions"].mean(axis=(0, 1)), problem.size)
-    )
+    positions = aligned["positions"].mean(axis=(0, 1)) / problem.setup.length
+    coef = np.linalg.solve(problem.to_coef, draws["coef"].mean(axis=(0, 1)))
+    mean = best.mean._replace(coef=coef, positions=padded(positions, problem.size))
     nearest = point.nearest(problem, best.at(mean), _stored("mcmc", draws, {}), rng)
     advice = (
         "Estimates are posterior means, and SEs are posterior standard deviations."
@@ -147,8 +148,9 @@ def _climbing_notes(problem: Problem, summit: variational.Summit) -> list[str]:
 
 
 def _by_vi(problem: Problem, summit: variational.Summit, rng: np.random.Generator) -> _Outcome:
-    sd = np.exp(summit.guess.log_sd[: problem.n])
-    sds = {"positions": sd[:, :1]} | dict(zip(problem.setup.effects, sd.T[1:], strict=True))
+    setup, sd = problem.setup, np.exp(summit.guess.log_sd[: problem.n])
+    sds = {"positions": sd[:, :1] * setup.length}
+    sds |= dict(zip(setup.effects, sd.T[1:] * setup.unit, strict=True))
     values = problem.named(summit.guess.mean)
     report("Summarising the fit")
     nearest = point.nearest(problem, summit.guess, _stored("vi", values, sds), rng)
@@ -227,7 +229,8 @@ def _remarks(problem: Problem, state: Values) -> list[str]:
     if "draws" in state or "sd.positions" in state:
         notes.append(
             "The positions and log-likelihood are those of the one layout that best gives the "
-            f"mean tie probabilities. Its own intercept is {state['point.coef'][0]:.3g}."
+            f"mean {'values' if setup.is_valued else 'tie probabilities'}. Its own intercept is "
+            f"{state['point.coef'][0]:.3g}."
         )
     means = predictive.part(state, "mean")
     means |= {k: v.mean(axis=(0, 1)) for k, v in predictive.part(state, "draws").items()}
@@ -240,7 +243,7 @@ def _remarks(problem: Problem, state: Values) -> list[str]:
     if setup.clusters:
         sizes = np.bincount(state["labels"], minlength=setup.clusters)
         notes.append(f"The clusters have {', '.join(map(str, sizes))} nodes.")
-    if (count := components(setup.net).max() + 1) > 1:
+    if not setup.is_normal and (count := components(setup.net).max() + 1) > 1:
         notes.append(
             f"The network has {count:,} components. No tie says how far apart they lie, so the "
             "prior sets their separation."

@@ -17,18 +17,18 @@ _SLACK = 0.05
 
 def first_curvatures(problem: Problem, theta: Theta) -> Parts:
     """Rough values, for the first few sweeps."""
-    net = problem.setup.net
-    degrees = np.bincount(net.edge_index.ravel(), minlength=problem.size)
+    setup, net = problem.setup, problem.setup.net
+    each, total = setup.information(theta.coef), setup.total_information(theta.coef)
+    degrees = np.bincount(net.edge_index.ravel(), each.repeat(2), problem.size)
+    degrees += 2 * (total - each.sum()) / net.n_nodes
+    coef = np.full(len(theta.coef), total + 1)
+    if setup.spread_names:
+        coef[-1] = 2 * setup.n_observed if setup.is_normal else net.n_edges
     hyperparameters = np.full(sum(values.size for values in theta[3:]), float(net.n_nodes))
-    shared = [
-        np.full(len(theta.coef), net.n_edges + 1.0),
-        hyperparameters,
-        np.array([10.0 * net.n_edges]),
-    ]
     return Parts(
         degrees / 2 + np.exp(-theta.log_variances).max(),
         degrees[:, None] + np.exp(-theta.log_effect_variances),
-        np.diag(np.hstack(shared)),
+        np.diag(np.hstack([coef, hyperparameters, 10 * total])),
     )
 
 
@@ -55,11 +55,12 @@ def metric(problem: Problem, curvature: Parts, theta: Theta) -> Metric:
     own = curvature.positions[:n] + 1e-9
     mass = np.diag(own)
     if not problem.setup.inner:
-        ties = net.adjacency().toarray()
+        ties = np.zeros((n, n))
+        ties[*net.edge_index.T] = problem.setup.information(theta.coef)
         ties = np.maximum(ties, ties.T)
         loose = np.minimum(np.exp(-theta.log_variances).mean() + _SLACK * own, own)
         degrees = ties.sum(axis=1)
-        share = np.sqrt((own - loose) / np.maximum(degrees, 1))
+        share = np.sqrt((own - loose) / np.where(degrees > 0, degrees, 1))
         ties *= np.outer(share, share)
         mass = np.diag(np.where(degrees > 0, loose + ties.sum(axis=1), own)) - ties
     extra = (0, problem.size - n)

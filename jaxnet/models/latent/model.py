@@ -1,6 +1,6 @@
 """The LatentSpace model."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxnet.dyads.families import BINARY, require_family
 from jaxnet.errors import ModelError, alternatives, some
 from jaxnet.models.latent import predictive
 from jaxnet.models.latent.bound import BoundLatent, Params, as_params, as_values, finite
@@ -17,8 +18,9 @@ from jaxnet.models.latent.setup import Setup
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import in_order
 from jaxnet.results.fit import Fit
+from jaxnet.results.gof import value_checks
 from jaxnet.results.independent import located_pairs
-from jaxnet.results.model import Model, Options
+from jaxnet.results.model import Check, Model, Options
 from jaxnet.results.summary import printable
 from jaxnet.terms.design import Formula, formula_terms, require_known
 from jaxnet.terms.parser import Call
@@ -36,6 +38,9 @@ class LatentSpace(Model):
     `form="inner"`, z_i·z_j takes the place of minus the distance. `covariates` is the formula of
     x. `effects` lists random effects of the nodes: "sender", "receiver" or "sociality".
 
+    With the `family` "poisson" or "negative_binomial", the same sum is the log of the mean of the
+    ties' weights, and with "normal" it is their mean. A dyad with no tie has the value 0.
+
     The method "mcmc" runs `chains` chains, for at most `budget` sweeps each after their warm-up.
     """
 
@@ -46,6 +51,7 @@ class LatentSpace(Model):
     form: str = "distance"
     chains: int = 4
     budget: int | None = None
+    family: str = BINARY
 
     kind = "latent"
     methods = ("auto", "mcmc", "vi", "map")
@@ -63,6 +69,7 @@ class LatentSpace(Model):
             object.__setattr__(self, name, int(value))
         if self.form not in _FORMS:
             raise ModelError(f"Unknown form {self.form!r}. {alternatives(self.form, _FORMS)}")
+        require_family(self.family)
         given = self.effects or ()
         kinds = list(given) if np.iterable(given) and not isinstance(given, str) else [given]
         for kind in kinds:
@@ -83,6 +90,7 @@ class LatentSpace(Model):
         parts = [f"Latent space of {form} in {self.dim} dimension{'s' * (self.dim > 1)}"]
         parts += [f"{self.clusters} cluster{'s' * (self.clusters > 1)}"] if self.clusters else []
         parts += [f"{' and '.join(self.effects)} effects"] if self.effects else []
+        parts += [f"{self.family} values"] * (self.family != BINARY)
         return "; ".join(filter(None, [*parts, self._formula()]))
 
     def estimate(self, networks: Sequence[Network], options: Options) -> Fit:
@@ -128,7 +136,16 @@ class LatentSpace(Model):
 
     def predict(self, fit: Fit, pairs: Any, nodes: Any) -> np.ndarray:
         net, i, j = located_pairs(fit.network, pairs, nodes)
-        return predictive.of_pairs(self._setup(fit, net), fit, i, j)
+        return predictive.of_pairs(self._setup(fit, net), fit, i, j, tied=False)
+
+    def tie_probabilities(self, fit: Fit, pairs: Any) -> np.ndarray:
+        if self.family == "normal":
+            raise ModelError("With family='normal' every dyad has a value. Use fit.predict.")
+        i, j = located_pairs(fit.network, pairs, None)[1:]
+        return predictive.of_pairs(self._setup(fit), fit, i, j, tied=self.family != BINARY)
+
+    def checks(self, fit: Fit) -> Mapping[str, Check | None]:
+        return {} if self.family == BINARY else value_checks(fit.network, self.family == "normal")
 
     def estimate_lines(self, fit: Fit) -> list[str] | None:
         """Only chains give errors to print."""

@@ -86,17 +86,18 @@ def _stretch_sd(prior: Prior) -> Array:
     return jnp.minimum(1.5 / jnp.sqrt(prior.present.sum()), 0.25)
 
 
-def _as_parts(theta: Theta, log_stretch: Array) -> Parts:
-    theta = theta.stretched(-log_stretch)
+def _as_parts(theta: Theta, log_stretch: Array, logit: Logit) -> Parts:
+    theta = logit.sheared(theta.stretched(-log_stretch), -theta.coef)
     shared = [theta.coef, *map(jnp.ravel, theta[3:]), log_stretch[None]]
     return Parts(theta.positions, theta.effects, jnp.concatenate(shared))
 
 
-def _as_theta(parts: Parts, like: Theta) -> Theta:
+def _as_theta(parts: Parts, like: Theta, logit: Logit) -> Theta:
     shapes = [like.coef, *like[3:]]
     pieces = jnp.split(parts.shared, np.cumsum([values.size for values in shapes]))
     coef, *rest = (piece.reshape(v.shape) for piece, v in zip(pieces, shapes, strict=False))
-    return Theta(coef, parts.positions, parts.effects, *rest).stretched(parts.shared[-1])
+    theta = Theta(coef, parts.positions, parts.effects, *rest)
+    return logit.sheared(theta.stretched(parts.shared[-1]), coef)
 
 
 def _times(matrix: Parts, parts: Parts) -> Parts:
@@ -113,11 +114,10 @@ def _total(values: Array) -> Array:
     return values.sum(dtype=np.float64)
 
 
-def _log_prior(parts: Parts, like: Theta, prior: Prior) -> Array:
-    theta = _as_theta(parts, like)
+def _log_prior(theta: Theta, log_stretch: Array, prior: Prior) -> Array:
     stretched = (prior.present.sum() + len(theta.centres)) * theta.positions.shape[1]
-    rest = prior.of_hyperparameters(theta) + stretched * parts.shared[-1]
-    rest -= (parts.shared[-1] / _stretch_sd(prior)) ** 2 / 2
+    rest = prior.of_hyperparameters(theta) + stretched * log_stretch
+    rest -= (log_stretch / _stretch_sd(prior)) ** 2 / 2
     return _total(prior.of_nodes(theta)) + rest
 
 
@@ -125,14 +125,16 @@ def _hamiltonian(chain: Chain, luck: Luck, metric: Metric, target: Target) -> Tr
     like, (logit, dyads, prior) = chain.theta, target
 
     def log_density(parts: Parts) -> Array:
-        theta = _as_theta(parts, like)
-        return log_likelihood(theta, logit, dyads) + _log_prior(parts, like, prior)
+        theta = _as_theta(parts, like, logit)
+        return log_likelihood(theta, logit, dyads) + _log_prior(theta, parts.shared[-1], prior)
 
     def score(parts: Parts, momentum: Parts) -> tuple[Array, Array]:
         """The log-likelihood, and minus the energy."""
-        loglik = _total(node_log_likelihoods(_as_theta(parts, like), logit, dyads))
+        theta = _as_theta(parts, like, logit)
+        loglik = _total(node_log_likelihoods(theta, logit, dyads))
         products = jax.tree.map(jnp.multiply, momentum, _times(metric.inverse, momentum))
-        return loglik, loglik + _log_prior(parts, like, prior) - sum(map(_total, products)) / 2
+        kinetic = sum(map(_total, products)) / 2
+        return loglik, loglik + _log_prior(theta, parts.shared[-1], prior) - kinetic
 
     step = jnp.exp(chain.log_step)
     steps = jnp.minimum(jnp.ceil(luck.duration / step), _MOST_STEPS).astype(np.int32)
@@ -148,13 +150,14 @@ def _hamiltonian(chain: Chain, luck: Luck, metric: Metric, target: Target) -> Tr
             jax.lax.cond(k > 0, lambda: first, lambda: force),
         )
 
-    start = _as_parts(like, luck.stretch * _stretch_sd(prior)), _times(metric.root, luck.noise)
+    place = _as_parts(like, luck.stretch * _stretch_sd(prior), logit)
+    start = place, _times(metric.root, luck.noise)
     *end, force = jax.lax.fori_loop(0, steps + 1, leap, (*start, start[1]))
     both = jax.tree.map(lambda *values: jnp.stack(values), start, tuple(end))
     logliks, scores = jax.lax.map(lambda own: score(*own), both)
     gain = jnp.nan_to_num(scores[1] - scores[0], nan=-np.inf)
     accepted = luck.threshold < gain
-    theta = jax.tree.map(lambda *v: jnp.where(accepted, *v), _as_theta(end[0], like), like)
+    theta = jax.tree.map(lambda *v: jnp.where(accepted, *v), _as_theta(end[0], like, logit), like)
     acceptance = jnp.exp(jnp.minimum(gain, 0)).astype(step.dtype)
     return Trace(theta, logliks[accepted.astype(int)], force, acceptance)
 
@@ -175,7 +178,7 @@ def _jump(theta: Theta, jumps: Jumps, target: Target) -> Theta:
         rows = nodes.take(jnp.stack([jump.node] * 2))._replace(axes=tuple(both.T))
         counts = dyads.row(jump.node)
         values = logit.row_totals(coef, rows, nodes._replace(axes=tuple(axes)), counts)
-        tied = jnp.minimum(jnp.asarray(counts.ties).sum(axis=0), 1)
+        tied = jnp.asarray(counts.ties).sum(axis=0) != 0
         square = sum((both[:, k, None] - axes[k]) ** 2 for k in range(dim))
         nearby = row_sums(tied * jnp.exp(-square / (2 * JUMP_SD**2))) / JUMP_SD**dim
         anywhere = jnp.exp(-(both**2).sum(axis=1) / (2 * variances)) / variances ** (dim / 2)

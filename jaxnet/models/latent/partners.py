@@ -16,18 +16,27 @@ def cell_size(n: int) -> int:
 
 
 def choose_partners(
-    positions: np.ndarray, spread: np.ndarray, size: int, inner: bool, rng: np.random.Generator
+    positions: np.ndarray,
+    spread: np.ndarray,
+    size: int,
+    inner: bool,
+    rng: np.random.Generator,
+    is_second: np.ndarray | None = None,
 ) -> Partners:
     """Slots go to the cells with which ties are likely. `spread` is each node's uncertainty."""
     n, height = len(positions), cell_size(len(positions))
-    # Nodes that might be anywhere get cells of their own.
-    order = _balanced_order(np.column_stack([positions, 4 * spread]), height)
+    # Nodes that might be anywhere get cells of their own, and so does each mode.
+    points = [positions, 4 * spread] + ([] if is_second is None else [np.float32(1e9) * is_second])
+    order = _balanced_order(np.column_stack(points), height)
     members = np.append(order, np.full(size - n, order[-1])).reshape(-1, height)
     if inner:
         centres = positions[members].mean(axis=1)
         mass = expit(centres @ centres.T - np.log(n) / 2) + 1e-30
     else:
         mass = _nearness(positions[members], spread[members].mean(axis=1))
+    if is_second is not None:
+        second = is_second[members].mean(axis=1)
+        mass = mass * (np.outer(second, 1 - second) + np.outer(1 - second, second))
     count = len(members)
     share = mass * ((1 - _UNIFORM_SHARE) / mass.sum(axis=1, keepdims=True)) + _UNIFORM_SHARE / count
     # Systematic sampling: each cell gets its expected number of slots, rounded up or down.

@@ -8,13 +8,16 @@ from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import EllipseCollection, LineCollection
 from matplotlib.lines import Line2D
+from scipy.stats import rankdata
 
+from jaxnet.dyads.families import BINARY
 from jaxnet.errors import ModelError
 from jaxnet.network.attributes import label
 from jaxnet.results.figures import new_figure, plain, tidy
 from jaxnet.results.fit import Fit
 
 _MOST_TIES = 5_000
+_STRONG_TIES = 4  # Drawn for each node, of ties with values.
 _MOST_REGIONS = 150
 _MOST_NAMED = 40
 _MOST_LEVELS = 12
@@ -38,6 +41,8 @@ def plot(
     if np.shape(dims) != (2,) or any(k not in range(max(dim, 2)) for k in dims):
         raise ModelError(f"dims= is two of the axes 0 to {max(dim - 1, 1)}, not {dims!r}.")
     values = fit.labels.rename("cluster") if "labels" in fit.state else None
+    if values is None and net.is_second is not None:
+        values = pd.Series(np.where(net.is_second, "second", "first"), name="mode")
     values = values if color is None else net.attribute(color, "plot")
     # On a line, nodes are spread out by rank so that their ties can be seen.
     ranks = positions.argsort(axis=0).argsort(axis=0)
@@ -48,10 +53,15 @@ def plot(
     captions = []
     if ties:
         drawn = rng.permutation(net.n_edges)[:_MOST_TIES]
+        widths, caption = 0.5, f"Lines: {_share(len(drawn), net.n_edges)} ties."
+        if getattr(fit.model, "family", BINARY) != BINARY:
+            drawn = np.argsort(-net.weights)[: min(_MOST_TIES, _STRONG_TIES * n)]
+            widths = 0.2 + 1.6 * rankdata(net.weights[drawn]) / len(drawn)
+            caption = f"Lines: {_share(len(drawn), net.n_edges)} ties; wider for greater values."
         alpha = float(np.clip(8 / np.sqrt(len(drawn) * max(n / 1000, 1) ** 0.4), 0.04, 0.5))
         lines = points[net.edge_index[drawn]]
-        axes.add_collection(LineCollection(lines, colors="0.3", linewidths=0.5, alpha=alpha))
-        captions.append(f"Lines: {_share(len(drawn), net.n_edges)} ties.")
+        axes.add_collection(LineCollection(lines, colors="0.3", linewidths=widths, alpha=alpha))
+        captions.append(caption)
     vague = np.zeros(n, bool)
     if uncertainty and fit.method != "map":
         spreads = _spreads(fit, shown)

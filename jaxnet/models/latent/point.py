@@ -20,16 +20,17 @@ _MOST_VISITS = 3e9
 def nearest(
     problem: Problem, guess: Guess, state: predictive.State, rng: np.random.Generator
 ) -> Theta:
-    """Maximum likelihood, with the mean tie probabilities as data (Shortreed et al. 2006).
+    """Maximum likelihood, with the dyads' means as data (Shortreed et al. 2006).
 
-    A large network keeps its mean positions, and only its intercept is matched.
+    A family keeps the spread of `guess`. A large network keeps its mean positions, and only its
+    intercept is matched.
     """
     if not problem.exact:
         return _with_matched_intercept(problem, guess.mean, rng)
-    rows, n = np.minimum(np.arange(problem.size), problem.n - 1), problem.n
+    rows = np.minimum(np.arange(problem.size), problem.n - 1)
     draws = predictive.batches(state, rng)
-    p = predictive.mean_probabilities(problem.setup, draws, rows[:, None], rows, problem.dtype)
-    dyads = Exact.expected(p[:n, :n], problem.size, problem.logit.directions)
+    means = predictive.means(problem.setup, draws, rows[:, None], rows, problem.dtype)
+    dyads = Exact.expected(problem.setup.net, means, problem.logit.directions)
     smooth = replace(problem, dyads=problem.cast(dyads))
     return ascent.climb(smooth, guess, LIKELIHOOD, ascent.cooling(0.2, 400), rng).mean
 
@@ -40,8 +41,11 @@ def _slope(theta: Theta, logit: Logit, dyads: Dyads) -> Array:
 
 
 def _with_matched_intercept(problem: Problem, theta: Theta, rng: np.random.Generator) -> Theta:
-    """The intercept's score is the observed number of ties less the expected."""
-    along, ties = problem.intercept, problem.setup.net.n_edges
+    """The intercept's score is the observed number of ties less the expected.
+
+    With values, each dyad counts by its information.
+    """
+    along, ties = problem.intercept, problem.setup.total_information(theta.coef)
     dyads = problem.dyads_near(theta.positions, np.zeros(problem.size), rng)
     for _ in range(6):
         expected = ties - np.asarray(_slope(problem.cast(theta), problem.logit, dyads)) @ along
@@ -61,7 +65,7 @@ def conditional_loglik(
         return ascent.measure(problem, guess, LIKELIHOOD, 4, rng)
     if isinstance(dyads, Sampled):
         height = partners.cell_size(problem.n)
-        dyads = replace(dyads, partners=problem.cast(partners.everyone(problem.size, height)))
+        dyads = problem.cast(dyads.meeting(partners.everyone(problem.size, height)))
     theta = problem.cast(guess.mean)
     shares = (_shares(theta, problem.logit, dyads, np.int32(shift)) for shift in range(height))
     return float(np.mean([np.asarray(own).sum(dtype=float) for own in shares])), 0.0

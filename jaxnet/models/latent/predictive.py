@@ -13,7 +13,7 @@ import numpy as np
 from jaxnet.dyads import runtime
 from jaxnet.dyads.simulate import simulate
 from jaxnet.models.latent import priors
-from jaxnet.models.latent.dyads import LatentDyads
+from jaxnet.models.latent.dyads import dyads_at
 from jaxnet.models.latent.parameters import Values
 from jaxnet.models.latent.setup import Setup
 from jaxnet.models.latent.tiles import Ends, Logit
@@ -86,7 +86,7 @@ def _strangers(setup: Setup, law: Values, count: int, rng: np.random.Generator) 
 def from_prior(setup: Setup, rng: np.random.Generator) -> Values:
     """Positions and effects whose variances are the default prior's scales."""
     n, clusters = setup.net.n_nodes, setup.clusters
-    scales = priors.settings(None, [], n, setup.dim, clusters, setup.effects)[1]
+    scales = priors.default_settings(setup, clusters)
     law = {name: np.array([value]) for name, value in scales.items()}
     if clusters:
         law["Z.mean"] = rng.normal(0, np.sqrt(scales["Z.mean.var"]), (1, clusters, setup.dim))
@@ -101,27 +101,33 @@ def networks(setup: Setup, draws: Iterable[Values], rng: np.random.Generator) ->
     for values in draws:
         own = {name: padded(np.asarray(values[name], float)) for name in setup.shapes}
         own["coef"] = setup.standardised(values["coef"])
-        model, theta = LatentDyads.at(logit, net.directed, own, np)
+        model, theta = dyads_at(logit, net.directed, own, np)
         yield from simulate(model, theta, net, 1, int(rng.integers(2**62)))
 
 
-@runtime.compiled
-def _summed(logit: Logit, draws: Any, i: Array, j: Array) -> Array:
+def _summed(logit: Logit, draws: Any, i: Array, j: Array, tied: bool) -> Array:
     def add(total: Array, draw: Any) -> tuple[Array, None]:
         weight, coef, positions, effects = draw
         nodes: Ends = logit.ends(positions, effects)
-        p = jax.nn.sigmoid(logit.between(coef, nodes.take(i), nodes.take(j)))
-        return total + weight * p, None
+        return total + weight * logit.expected(coef, nodes.take(i), nodes.take(j), tied), None
 
     return jax.lax.scan(
         add, jnp.zeros(jnp.broadcast_shapes(i.shape, j.shape), draws[0].dtype), draws
     )[0]
 
 
-def mean_probabilities(
-    setup: Setup, draws: Iterable[Values], i: np.ndarray, j: np.ndarray, dtype: Any
+_compiled_sum = runtime.compiled(_summed, "tied")
+
+
+def means(
+    setup: Setup,
+    draws: Iterable[Values],
+    i: np.ndarray,
+    j: np.ndarray,
+    dtype: Any,
+    tied: bool = False,
 ) -> np.ndarray:
-    """The mean of p(i → j) over batches of draws, for rows that broadcast together."""
+    """The mean value, or chance of a tie, over batches of draws, for rows that broadcast."""
     with jax.enable_x64():
         logit, ends = runtime.cast((setup.logit(), (i.astype(np.int32), j.astype(np.int32))), dtype)
         total, count = np.zeros(np.broadcast_shapes(i.shape, j.shape)), 0
@@ -134,12 +140,12 @@ def mean_probabilities(
                 padded(own, _BATCH)
                 for own in (np.ones(size), setup.standardised(values["coef"]), *nodal)
             ]
-            total += np.asarray(_summed(logit, runtime.cast(arrays, dtype), *ends))
+            total += np.asarray(_compiled_sum(logit, runtime.cast(arrays, dtype), *ends, tied))
             count += size
     return total / count
 
 
-def of_pairs(setup: Setup, fit: Fit, i: np.ndarray, j: np.ndarray) -> np.ndarray:
+def of_pairs(setup: Setup, fit: Fit, i: np.ndarray, j: np.ndarray, tied: bool) -> np.ndarray:
     """`setup` may have more nodes than the fit. One under an old id keeps its place."""
     ids, rng = fit.network.nodes.index, np.random.default_rng(fit.seed)
     rows = ids.get_indexer(setup.net.nodes.index)
@@ -153,4 +159,4 @@ def of_pairs(setup: Setup, fit: Fit, i: np.ndarray, j: np.ndarray) -> np.ndarray
 
     draws = batches(fit.state, rng, strangers > 0)
     draws = draws if len(rows) == len(ids) else map(extended, draws)
-    return mean_probabilities(setup, draws, padded(i), padded(j), np.float64)[: len(i)]
+    return means(setup, draws, padded(i), padded(j), np.float64, tied)[: len(i)]

@@ -10,8 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.errors import ModelError, alternatives
-from jaxnet.inference.priors import Normal, Penalty, penalty_of
+from jaxnet.inference.priors import Normal, Penalty
 from jaxnet.models.latent.parameters import Theta
+from jaxnet.models.latent.setup import Setup
 from jaxnet.models.latent.tiles import product
 from jaxnet.terms.kernels import Array
 
@@ -66,46 +67,72 @@ def position_density(theta: Theta, positions: Array) -> Array:
     return _log_normal((positions**2).sum(axis=1), theta.log_variances[0], positions.shape[1])
 
 
-def settings(
-    prior: Any, names: list[str], n: int, dim: int, clusters: int, effects: tuple[str, ...]
-) -> tuple[dict[str, Normal], dict[str, float]]:
+def default_settings(setup: Setup, clusters: int) -> dict[str, float]:
+    """Of the nodes' law, on the user's scale."""
+    n, groups = setup.net.n_nodes, max(clusters, 1)
+
+    def width(nodes: float) -> float:
+        """More nodes need more room, unless distance is measured against the values' own sd."""
+        return 8 * setup.length**2 if setup.is_normal else nodes ** (2 / setup.dim)
+
+    values = {"Z.var": width(n / groups) / 8, "Z.var.df": math.sqrt(n / groups)}
+    if clusters:
+        values |= {"Z.mean.var": width(n) / 4, "Z.pK": math.sqrt(n / groups)}
+    for kind in setup.effects:
+        values |= {f"{kind}.var": setup.unit**2, f"{kind}.var.df": 3.0}
+    return values
+
+
+def settings(prior: Any, setup: Setup) -> tuple[dict[str, Normal], dict[str, float]]:
     """`prior=` as its normal priors by coefficient, and every other setting or its default."""
+    names, values = setup.names, default_settings(setup, setup.clusters)
     given: Any = dict.fromkeys(names, prior) if isinstance(prior, Normal) else prior or {}
     if not isinstance(given, Mapping):
         raise ModelError(
             "prior= takes jn.Normal(mean, sd), or a dict such as "
             "{'intercept': jn.Normal(0, 5), 'Z.var': 4}."
         )
-    groups = max(clusters, 1)
-    values = {"Z.var": (n / groups) ** (2 / dim) / 8, "Z.var.df": math.sqrt(n / groups)}
-    if clusters:
-        values |= {"Z.mean.var": n ** (2 / dim) / 4, "Z.pK": math.sqrt(n / groups)}
-    for kind in effects:
-        values |= {f"{kind}.var": 1.0, f"{kind}.var.df": 3.0}
     for name, value in given.items():
         if name not in names and name not in values:
             advice = alternatives(name, [*values, *names])
             raise ModelError(f"The prior names {name!r}, which this model lacks. {advice}")
         if name in names and not isinstance(value, Normal):
             raise ModelError(f"The prior of {name!r} is a jn.Normal(mean, sd), not {value!r}.")
-        if name in values and not (isinstance(value, Real) and 1e-6 <= float(value) <= 1e9):
-            raise ModelError(f"The prior's {name!r} is a number from 1e-6 to 1e9, not {value!r}.")
+        low, high = (limit * _unit_of(name, setup) for limit in (1e-6, 1e9))
+        if name in values and not (isinstance(value, Real) and low <= float(value) <= high):
+            raise ModelError(
+                f"The prior's {name!r} is a number from {low:.3g} to {high:.3g}, not {value!r}."
+            )
     normals = {name: value for name, value in given.items() if name in names}
     return normals, values | {name: float(given[name]) for name in values if name in given}
 
 
-def coefficient_penalty(
-    normals: dict[str, Normal], names: list[str], mean_squares: np.ndarray, to_coef: np.ndarray
-) -> Penalty:
-    """By default each term has a prior standard deviation of about 3 on the logit scale."""
-    defaults = (Normal(0, 3 / math.sqrt(square)) for square in mean_squares)
-    return penalty_of(dict(zip(names, defaults, strict=True)) | normals, names, to_coef)
+def _unit_of(setting: str, setup: Setup) -> float:
+    if not setting.endswith(".var"):
+        return 1.0
+    return (setup.length if setting.startswith("Z.") else setup.unit) ** 2
+
+
+def default_normals(setup: Setup, mean_squares: np.ndarray) -> dict[str, Normal]:
+    """Each term has a prior standard deviation of about 3 units of the linear predictor.
+
+    Values may be of any size, so their intercept is expected near that of a typical one.
+    """
+    centres = np.zeros(len(mean_squares))
+    if setup.is_normal:
+        centres[0] = setup.mean_and_sd[0]
+    elif setup.is_valued:
+        centres[0] = np.log(setup.values[setup.values > 0]).mean()
+    normals = [*map(Normal, centres, 3 * setup.unit / np.sqrt(mean_squares), strict=True)]
+    normals += [Normal(math.log(setup.unit), 3) for _ in setup.spread_names]
+    return dict(zip(setup.names, normals, strict=True))
 
 
 def build_prior(
-    coef: Penalty, values: dict[str, float], clusters: int, effects: tuple[str, ...], present: Array
+    setup: Setup, coef: Penalty, settings: dict[str, float], clusters: int, present: Array
 ) -> Prior:
-    variances = ["Z.var"] * max(clusters, 1) + [f"{kind}.var" for kind in effects]
+    values = {name: value / _unit_of(name, setup) for name, value in settings.items()}
+    variances = ["Z.var"] * max(clusters, 1) + [f"{kind}.var" for kind in setup.effects]
     return Prior(
         coef,
         np.array([values[name] for name in variances]),

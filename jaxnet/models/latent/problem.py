@@ -8,22 +8,38 @@ import numpy as np
 from scipy.special import softmax
 
 from jaxnet.dyads import runtime
-from jaxnet.inference.priors import Penalty
+from jaxnet.inference.priors import Penalty, penalty_of
 from jaxnet.models.latent import partners, priors
 from jaxnet.models.latent.parameters import Theta, Values
 from jaxnet.models.latent.priors import Prior
 from jaxnet.models.latent.setup import Setup
+from jaxnet.models.latent.shear import shear
 from jaxnet.models.latent.sums import Dyads, Exact, Sampled
 from jaxnet.models.latent.tiles import Logit
+from jaxnet.models.latent.valued import Tally
 from jaxnet.network.padding import padded
 
 # Sums are exact up to this many nodes, and always for "mcmc".
 EXACT_NODES = 1500
 
 
+def _precision(setup: Setup) -> type:
+    """float32, unless its rounding of large values would show in the log-likelihood."""
+    if setup.is_normal:
+        wide = abs(setup.mean_and_sd[0]) > 10 * setup.unit or not 1e-9 < setup.unit < 1e9
+    elif setup.is_valued:
+        wide = (
+            setup.values.max() > 2**24 if setup.spread_names else np.linalg.norm(setup.values) > 1e5
+        )
+    return np.float64 if setup.is_valued and wide else np.float32
+
+
 @dataclass(frozen=True)
 class Problem:
-    """Its arrays are on the device. `plain` is the prior of the same model without clusters."""
+    """Its arrays are on the device, and measured in the setup's `unit` and `length`.
+
+    `plain` is the prior of the same model without clusters.
+    """
 
     setup: Setup
     logit: Logit
@@ -34,29 +50,36 @@ class Problem:
     dtype: Any
 
     @classmethod
-    def of(cls, setup: Setup, prior: Any, exact: bool, dtype: Any = np.float32) -> Problem:
-        net, names, n = setup.net, setup.names, setup.net.n_nodes
-        normals, values = priors.settings(prior, names, n, setup.dim, setup.clusters, setup.effects)
+    def of(cls, setup: Setup, prior: Any, exact: bool, dtype: Any = None) -> Problem:
+        net, n = setup.net, setup.net.n_nodes
+        normals, values = priors.settings(prior, setup)
         everywhere = setup.mean_products(setup.typical_dyads())
-        squares = setup.mean_squares(everywhere)
-        penalty = priors.coefficient_penalty(normals, names, squares, setup.to_coef)
+        normals = priors.default_normals(setup, setup.mean_squares(everywhere)) | normals
+        k, to_coef = len(everywhere), setup.to_coef
+        to_coef[:k] *= setup.unit
+        penalty = penalty_of(normals, setup.names, to_coef)
         # About the information in one tie. Whitening by it spares the steps a narrow ridge.
         information = (everywhere + setup.mean_products(setup.typical_ties())) / 2
-        information += penalty.precision / max(net.n_edges, 1) + 1e-3 * np.eye(len(names))
+        information += penalty.precision[:k, :k] / max(net.n_edges, 1) + 1e-3 * np.eye(k)
         curvatures, axes = np.linalg.eigh(information)
-        basis = axes / np.sqrt(np.maximum(curvatures, 1e-3)) @ axes.T
+        basis = np.eye(len(to_coef))
+        basis[:k, :k] = axes / np.sqrt(np.maximum(curvatures, 1e-3)) @ axes.T
         penalty = Penalty(penalty.root @ basis, penalty.target)
 
         step = 32 if exact else partners.cell_size(n)
-        size, logit = -(-n // step) * step, setup.logit(basis)
-        dyads = (Exact if exact else Sampled).of(net, size, logit.directions)
+        size, logit = -(-n // step) * step, setup.logit(basis, setup.unit)
+        if setup.is_valued and setup.effects:
+            logit = replace(logit, shear=padded(shear(setup) @ basis[:k], size))
+        tally = None if logit.family is None else Tally.of(logit.family, setup.values)
+        dyads = (Exact if exact else Sampled).of(net, size, logit.directions, tally)
         present = padded(np.ones(n), size)
-        full = plain = priors.build_prior(penalty, values, setup.clusters, setup.effects, present)
+        full = plain = priors.build_prior(setup, penalty, values, setup.clusters, present)
         if setup.clusters:
-            values |= priors.settings(None, names, n, setup.dim, 0, ())[1]
-            plain = priors.build_prior(penalty, values, 0, setup.effects, present)
+            values |= {k: v for k, v in priors.default_settings(setup, 0).items() if "Z." in k}
+            plain = priors.build_prior(setup, penalty, values, 0, present)
+        dtype = np.dtype(dtype or _precision(setup))
         arrays = runtime.cast((logit, dyads, full, plain), dtype)
-        return cls(setup, *arrays, to_coef=setup.to_coef @ basis, dtype=np.dtype(dtype))  # type: ignore[misc]
+        return cls(setup, *arrays, to_coef=to_coef @ basis, dtype=dtype)  # type: ignore[misc]
 
     @property
     def n(self) -> int:
@@ -69,8 +92,8 @@ class Problem:
 
     @property
     def intercept(self) -> np.ndarray:
-        """The whitened coefficients of an intercept of 1."""
-        return np.linalg.inv(self.to_coef)[:, 0]
+        """The whitened coefficients of an intercept of one unit."""
+        return np.linalg.inv(self.to_coef)[:, 0] * self.setup.unit
 
     @property
     def exact(self) -> bool:
@@ -86,17 +109,19 @@ class Problem:
     def named(self, theta: Theta) -> Values:
         """On the user's scale and without padding. Leading axes are kept."""
         theta = jax.tree.map(np.asarray, theta)
-        variances = np.exp(theta.log_variances)
+        unit, length = self.setup.unit, self.setup.length
+        variances = np.exp(theta.log_variances) * length**2
         values = {
             "coef": theta.coef @ self.to_coef.T,
-            "positions": theta.positions[..., : self.n, :],
+            "positions": theta.positions[..., : self.n, :] * length,
             "Z.var": variances if self.setup.clusters else variances[..., 0],
         }
         if self.setup.clusters:
-            values |= {"Z.mean": theta.centres, "Z.pK": softmax(theta.log_weights, axis=-1)}
+            values["Z.mean"] = theta.centres * length
+            values["Z.pK"] = softmax(theta.log_weights, axis=-1)
         for k, kind in enumerate(self.setup.effects):
-            values[kind] = theta.effects[..., : self.n, k]
-            values[f"{kind}.var"] = np.exp(theta.log_effect_variances[..., k])
+            values[kind] = theta.effects[..., : self.n, k] * unit
+            values[f"{kind}.var"] = np.exp(theta.log_effect_variances[..., k]) * unit**2
         return values
 
     def cast(self, tree: Any) -> Any:
@@ -106,6 +131,10 @@ class Problem:
         """The dyads, with a fresh sample for nodes at about these positions if they need one."""
         if isinstance(self.dyads, Exact):
             return self.dyads
-        n, inner = self.n, self.setup.inner
-        chosen = partners.choose_partners(positions[:n], spread[:n], self.size, inner, rng)
-        return replace(self.dyads, partners=self.cast(chosen))
+        setup, n = self.setup, self.n
+        if setup.is_normal:  # A dyad with a real value says as much from afar.
+            positions, spread = 0 * positions, 0 * spread
+        chosen = partners.choose_partners(
+            positions[:n], spread[:n], self.size, setup.inner, rng, setup.net.is_second
+        )
+        return self.cast(self.dyads.meeting(chosen))

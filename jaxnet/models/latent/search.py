@@ -27,9 +27,10 @@ _MOST = 8
 
 def first_guess(problem: Problem, smoothing: int, rng: np.random.Generator) -> Guess:
     setup, size, kinds = problem.setup, problem.size, len(problem.setup.effects)
-    intercept, positions = first_values(setup, setup.dim + SPARE, smoothing, rng)
+    coef, positions = first_values(setup, setup.dim + SPARE, smoothing, rng)
+    positions /= setup.length
     theta = Theta(
-        intercept * problem.intercept,
+        np.linalg.solve(problem.to_coef, setup.to_coef @ coef),
         padded(positions, size),
         np.zeros((size, kinds)),
         np.log([np.mean(positions[:, : setup.dim] ** 2)]),
@@ -67,7 +68,8 @@ def search(problem: Problem, rng: np.random.Generator) -> list[tuple[float, Gues
     """Variational fits without clusters, with their evidence lower bounds, best first."""
     count = int(np.clip(_BUDGET // (problem.work * (_FREE + _CLOSING + _COOLING)), 1, _MOST))
     rngs = rng.spawn(count)
-    smoothings = _SMOOTHINGS["long" if mean_path(problem.setup.net, rng) > _LONG_PATH else "short"]
+    path = mean_path(problem.setup.backbone, rng)
+    smoothings = _SMOOTHINGS["long" if path > _LONG_PATH else "short"]
 
     def run(k: int) -> tuple[float, Guess]:
         guess = first_guess(problem, smoothings[k % len(smoothings)], rngs[k])

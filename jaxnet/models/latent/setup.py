@@ -2,14 +2,15 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from jaxnet.dyads.families import BINARY, FAMILIES, Family, Normal, require_values
 from jaxnet.errors import InputError, ModelError, some
 from jaxnet.inference.independent import MOST_COEFFICIENTS
 from jaxnet.models.latent.tiles import Logit
-from jaxnet.network.modes import require_one_mode
 from jaxnet.network.network import Network
 from jaxnet.terms.collinearity import require_independent
 from jaxnet.terms.design import Covariates, build_term
@@ -29,14 +30,15 @@ class Setup:
     clusters: int
     effects: tuple[str, ...]
     inner: bool
+    family_name: str
 
     @classmethod
     def of(cls, model: Any, net: Network, known: int | None = None) -> Setup:
         if not isinstance(net, Network):
             raise InputError(f"Expected a jn.Network, not {type(net).__name__}.")
-        require_one_mode(net.is_second, "LatentSpace")
-        if net.n_nodes < 2:
-            raise InputError(f"The network has {net.n_nodes} node(s), and so no dyads.")
+        if not net.n_dyads:
+            why = f"{net.n_nodes} node(s)" if net.n_nodes < 2 else "nodes of one mode alone"
+            raise InputError(f"The network has {why}, and so no dyads.")
         if not net.directed and {"sender", "receiver"} & set(model.effects):
             raise ModelError(
                 "The network is undirected, so it has no senders or receivers. "
@@ -49,11 +51,77 @@ class Setup:
                 f"The terms are collinear, or share a name: {some(repeated)} stands twice. "
                 "Remove one, or name your functions with jn.PairTerm."
             )
-        return cls(net, covariates, model.dim, model.clusters, model.effects, model.form == "inner")
+        inner = model.form == "inner"
+        return cls(net, covariates, model.dim, model.clusters, model.effects, inner, model.family)
+
+    @property
+    def is_valued(self) -> bool:
+        return self.family_name != BINARY
+
+    @property
+    def is_normal(self) -> bool:
+        return self.family_name == "normal"
+
+    def family(self, unit: float = 1.0) -> Family | None:
+        if self.is_normal:
+            return Normal(np.asarray(unit))
+        return FAMILIES[self.family_name]() if self.is_valued else None
+
+    @property
+    def spread_names(self) -> list[str]:
+        """The family's own coefficient, if it has one."""
+        part = FAMILIES[self.family_name].part if self.is_valued else None
+        return [] if part is None else [f"{part}.intercept"]
 
     @property
     def names(self) -> list[str]:
-        return self.covariates.names
+        return self.covariates.names + self.spread_names
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """Of the ties."""
+        if self.is_valued:
+            require_values(self.family_name, self.net)
+            if self.net.weights is not None:
+                return self.net.weights.astype(float, copy=False)
+        return np.ones(self.net.n_edges)
+
+    @cached_property
+    def mean_and_sd(self) -> tuple[float, float]:
+        """Of the values of all observed dyads."""
+        count = max(self.n_observed, 1)
+        mean = float(self.values.sum()) / count
+        square = np.sum((self.values - mean) ** 2) + (self.n_observed - self.net.n_edges) * mean**2
+        return mean, float(square / count) ** 0.5
+
+    @property
+    def unit(self) -> float:
+        """The change in the linear predictor that counts as large. Real values have their own."""
+        return self.mean_and_sd[1] or 1.0 if self.is_normal else 1.0
+
+    @property
+    def length(self) -> float:
+        """The size of positions that makes one `unit`."""
+        return self.unit**0.5 if self.inner else self.unit
+
+    @cached_property
+    def backbone(self) -> Network:
+        """The ties whose values lie above the mean, since paths say nothing where all are tied."""
+        if not self.is_valued:
+            return self.net
+        strong = self.values > self.mean_and_sd[0]
+        return self.net.with_ties(self.net.edge_index[strong]) if strong.any() else self.net
+
+    def information(self, coef: np.ndarray) -> np.ndarray:
+        """About how much each tie says of its own linear predictor, in `unit`s."""
+        if self.is_normal:
+            return np.full(self.net.n_edges, self.unit**2 * np.exp(-2 * coef[-1]))
+        return self.values / (1 + self.values * (np.exp(coef[-1]) if self.spread_names else 0))
+
+    def total_information(self, coef: np.ndarray) -> float:
+        """Of all dyads. An untied one says as much as any about real values, and little else."""
+        each = self.information(coef)
+        return float(each[0] * self.n_observed if self.is_normal else each.sum())
 
     @property
     def shapes(self) -> dict[str, tuple[int, ...]]:
@@ -68,14 +136,21 @@ class Setup:
 
     @property
     def to_coef(self) -> np.ndarray:
-        matrix = np.diag(1 / self.covariates.scale)
-        matrix[0] -= self.covariates.shift / self.covariates.scale
+        shift, scale = self._shift_and_scale
+        matrix = np.diag(1 / scale)
+        matrix[0] -= shift / scale
         return matrix
+
+    @property
+    def _shift_and_scale(self) -> tuple[np.ndarray, np.ndarray]:
+        ones = np.ones(len(self.spread_names))
+        return np.append(self.covariates.shift, 0 * ones), np.append(self.covariates.scale, ones)
 
     def standardised(self, coef: np.ndarray) -> np.ndarray:
         """For (..., coefficient) values on the user's scale."""
-        scaled = coef * self.covariates.scale
-        scaled[..., 0] += coef @ self.covariates.shift
+        shift, scale = self._shift_and_scale
+        scaled = coef * scale
+        scaled[..., 0] += coef @ shift
         return scaled
 
     @property
@@ -86,8 +161,11 @@ class Setup:
     def require_estimable(self) -> None:
         if self.net.n_edges == 0:
             raise InputError("The network has no edges, so there is nothing to fit.")
-        if self.net.n_edges == self.n_observed:
-            raise InputError("Every observed dyad is tied, so there is nothing to fit.")
+        if self.is_valued and self.mean_and_sd[1] <= 1e-12 * abs(self.mean_and_sd[0]):
+            raise InputError("Every observed dyad has the same value, so there is nothing to fit.")
+        if not self.is_valued and self.net.n_edges == self.n_observed:
+            advice = "" if self.net.weights is None else " To fit the ties' values, give family=."
+            raise InputError(f"Every observed dyad is tied, so there is nothing to fit.{advice}")
         if max(self.dim + 1, self.clusters) > self.net.n_nodes:
             raise ModelError(
                 f"{self.net.n_nodes} nodes cannot fill dim={self.dim} and "
@@ -101,29 +179,31 @@ class Setup:
         if len(self.covariates.terms) > 1:
             require_independent(self.covariates, self.net)
 
-    def logit(self, basis: np.ndarray | None = None) -> Logit:
+    def logit(self, basis: np.ndarray | None = None, unit: float = 1.0) -> Logit:
         basis = np.eye(len(self.names)) if basis is None else basis
-        return Logit(self.covariates.design, basis, self.effects, self.inner, self.symmetric)
+        design, family = self.covariates.design, self.family(unit)
+        return Logit(design, basis, family, self.effects, self.inner, self.symmetric)
 
     def typical_dyads(self) -> np.ndarray:
-        """(2, k): every ordered pair, or a fixed sample of them."""
-        n = self.net.n_nodes
-        pairs = (
-            np.indices((n, n)).reshape(2, -1)
-            if n * n <= _PROBED_DYADS
-            else np.random.default_rng(0).integers(n, size=(2, _PROBED_DYADS))
-        )
-        return pairs[:, pairs[0] != pairs[1]]
+        """(2, k): every ordered pair that makes a dyad, or a fixed sample of them."""
+        n, is_second, rng = self.net.n_nodes, self.net.is_second, np.random.default_rng(0)
+        if n * n <= _PROBED_DYADS:
+            pairs = np.indices((n, n)).reshape(2, -1)
+        elif is_second is None:
+            pairs = rng.integers(n, size=(2, _PROBED_DYADS))
+        else:
+            modes = np.flatnonzero(~is_second), np.flatnonzero(is_second)
+            pairs = np.stack([rng.choice(mode, _PROBED_DYADS) for mode in modes])
+        return pairs[:, (pairs[0] != pairs[1]) & self.net.crosses(pairs.T)]
 
     def typical_ties(self) -> np.ndarray:
         """(2, k): every tie, or evenly spaced ones."""
         return self.net.edge_index[:: 1 + self.net.n_edges // _PROBED_DYADS].T
 
-    def mean_products(self, dyads: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
+    def mean_products(self, dyads: np.ndarray) -> np.ndarray:
         """The mean of x xᵀ over `dyads`, for standardised covariates x."""
         rows = self.covariates.rows(*dyads)
-        weighted = rows if weights is None else rows * weights[:, None]
-        return (rows.T @ weighted).toarray() / dyads.shape[1]
+        return (rows.T @ rows).toarray() / dyads.shape[1]
 
     def mean_squares(self, products: np.ndarray) -> np.ndarray:
         """Of each covariate on the user's scale, from `mean_products`. None is quite 0."""

@@ -29,16 +29,20 @@ def mean_path(net: Network, rng: np.random.Generator) -> float:
 
 def first_values(
     setup: Setup, dim: int, smoothing: int, rng: np.random.Generator
-) -> tuple[float, np.ndarray]:
-    """An intercept and positions that give about the observed number of ties."""
-    net = setup.net
-    positions = 2 * layout(net, dim, smoothing, rng)
-    if setup.inner:
-        positions /= 2 * np.sqrt(np.mean(positions**2))
+) -> tuple[np.ndarray, np.ndarray]:
+    """Standardised coefficients and positions that give about the observed ties or values."""
+    positions = 2 * layout(setup.backbone, dim, smoothing, rng)
+    if setup.inner or setup.is_normal:
+        positions *= setup.length / (2 * np.sqrt(np.mean(positions**2)))
     a, b = positions[setup.typical_dyads()]
     closeness = (a * b).sum(axis=1) if setup.inner else -np.linalg.norm(a - b, axis=1)
-    mean = max(logsumexp(closeness) - np.log(len(closeness)), -np.log(net.n_nodes))
-    return np.log(max(net.n_edges, 1) / max(setup.n_observed, 1)) - mean, positions
+    coef, mean = np.zeros(len(setup.names)), setup.mean_and_sd[0]
+    if setup.is_normal:
+        coef[0], coef[-1] = mean - closeness.mean(), np.log(setup.unit)
+    else:
+        decay = max(logsumexp(closeness) - np.log(len(closeness)), -np.log(setup.net.n_nodes))
+        coef[0] = np.log(max(mean, 1 / max(setup.n_observed, 1))) - decay
+    return coef, positions
 
 
 def layout(net: Network, dim: int, smoothing: int, rng: np.random.Generator) -> np.ndarray:

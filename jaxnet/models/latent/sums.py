@@ -1,7 +1,8 @@
 """The likelihood over all dyads: exactly for a small network, and from a sample for a large one."""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -9,8 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads import runtime
+from jaxnet.dyads.members import Members
 from jaxnet.models.latent.parameters import Theta
 from jaxnet.models.latent.tiles import Counts, Ends, Gradient, Logit, product
+from jaxnet.models.latent.valued import Tally
 from jaxnet.network.network import Network
 from jaxnet.network.padding import padded
 from jaxnet.terms.kernels import Array
@@ -38,9 +41,9 @@ def _both_ways(pairs: np.ndarray, directions: int) -> tuple[np.ndarray, ...]:
     return np.repeat([0, directions - 1], len(pairs)), row, column
 
 
-def _standing(net: Network, size: int) -> np.ndarray:
-    """2 for an ego, 1 for another node, 0 for padding: a dyad is seen if the product is over 1."""
-    return padded(1.0 + net.egos, size)
+def _members(net: Network, size: int) -> Members:
+    """Padding stands for nobody."""
+    return jax.tree.map(lambda values: padded(values, size), Members.of(net))
 
 
 def _band(strips: int) -> np.ndarray:
@@ -51,33 +54,39 @@ def _band(strips: int) -> np.ndarray:
 class Exact(eqx.Module):
     """Every dyad. `counts` are whole matrices, and `band` has each pair of nodes once.
 
-    That is as (strip, direction, row, column), with the columns of the strips in `_band`.
+    That is as (strip, direction, row, column), with the columns of the strips in `_band`. Ties with
+    values have a `tally`, without which a family's spread is taken as known.
     """
 
     counts: Counts
     band: Counts
+    tally: Tally | None
     in_turn: bool = eqx.field(static=True)
 
     @classmethod
-    def of(cls, net: Network, size: int, directions: int) -> Exact:
-        ties, trials = np.zeros((2, directions, size, size), np.float32)
-        standing = _standing(net, size).astype(np.float32)
-        seen = (np.outer(standing, standing) > 1) & ~np.eye(size, dtype=bool)
+    def of(cls, net: Network, size: int, directions: int, tally: Tally | None) -> Exact:
+        dtype = np.float32 if tally is None else float
+        ties, trials = np.zeros((2, directions, size, size), dtype)
+        nodes = np.arange(size)
+        seen = _members(net, size).pairs(nodes[:, None], nodes) * (nodes[:, None] != nodes)
         trials += seen * np.float32((1 + net.directed) / directions)
-        np.add.at(ties, _both_ways(net.edge_index, directions), 1)
+        values = 1 if tally is None else np.tile(np.asarray(net.weights), 2)
+        np.add.at(ties, _both_ways(net.edge_index, directions), values)
         np.add.at(trials, _both_ways(net.missing, directions), -1)
-        return cls._in_strips(ties, trials)
+        return cls._in_strips(ties, trials, tally)
 
     @classmethod
-    def expected(cls, p: np.ndarray, size: int, directions: int) -> Exact:
-        """With the probabilities `p` in the place of ties."""
-        extra = (0, size - len(p))
-        ties, trials = np.pad(p, extra), np.pad(1 - np.eye(len(p)), extra)
-        both = [np.stack([values, values.T])[:directions] for values in (ties * trials, trials)]
-        return cls._in_strips(*both)
+    def expected(cls, net: Network, means: np.ndarray, directions: int) -> Exact:
+        """With `means` in the place of ties, for all dyads, observed or not."""
+        size = len(means)
+        nodes, members = np.arange(size), _members(replace(net, is_ego=None), size)
+        trials = members.pairs(nodes[:, None], nodes) * (1 - np.eye(size))
+        ties = np.where(trials, means, 0)
+        both = [np.stack([values, values.T])[:directions] for values in (ties, trials)]
+        return cls._in_strips(both[0], both[1], None)
 
     @classmethod
-    def _in_strips(cls, ties: np.ndarray, trials: np.ndarray) -> Exact:
+    def _in_strips(cls, ties: np.ndarray, trials: np.ndarray, tally: Tally | None) -> Exact:
         directions, size = ties.shape[:2]
         height = min(size // 2, 32)
         strips = size // height
@@ -90,7 +99,8 @@ class Exact(eqx.Module):
             band = np.stack([blocks[:, k][:, :, own] for k, own in enumerate(others)])
             return (band * shares).reshape(strips, directions, height, -1)
 
-        return cls(Counts(ties, trials), Counts(banded(ties), banded(trials)), runtime.on_cpu())
+        band = Counts(banded(ties), banded(trials))
+        return cls(Counts(ties, trials), band, tally, runtime.on_cpu())
 
     def row(self, node: Array) -> Counts:
         return jax.tree.map(lambda v: jax.lax.dynamic_slice_in_dim(v, node, 1, 1), self.counts)
@@ -113,15 +123,30 @@ class Exact(eqx.Module):
         return Gradient(by_coef.sum(axis=0), (by_row + by_column).reshape(-1, width))
 
 
+class Overlap(NamedTuple):
+    """For each listed dyad, the sample's slots in its column's cell: see `Partners.overlap`."""
+
+    slots: Array
+    place: Array
+    weight: Array
+
+    def at(self, shift: Array, height: int) -> Array:
+        """The weight that the sample gives each dyad. Slot r of k lies at ⌊r × height / k⌋."""
+        before = (self.place - shift) % height * self.slots + height - 1
+        return self.weight * ((before + self.slots) // height - before // height)
+
+
 class Lists(eqx.Module):
     """Listed dyads, a few to a row, so that they are gathered and hardly scattered."""
 
     rows: Array  # (strip, row)
     columns: Array  # (strip, _LIST_WIDTH, row)
     weights: Array  # (strip, direction, _LIST_WIDTH, row)
+    values: Array | None  # As `weights`.
+    overlap: Overlap | None = None  # As `columns`.
 
     @classmethod
-    def of(cls, pairs: np.ndarray, directions: int) -> Lists:
+    def of(cls, pairs: np.ndarray, directions: int, values: np.ndarray | None = None) -> Lists:
         direction, row, column = _both_ways(pairs, directions)
         order = np.argsort(row, kind="stable")
         direction, row, column = direction[order], row[order], column[order]
@@ -132,11 +157,20 @@ class Lists(eqx.Module):
         strips = -(-int(lists.sum()) // _LISTS_AT_ONCE)
         rows = np.zeros(strips * _LISTS_AT_ONCE, np.int32)
         columns = np.zeros((len(rows), _LIST_WIDTH), np.int32)
-        weights = np.zeros((directions, *columns.shape), np.float32)
-        rows[number], columns[number, slot], weights[direction, number, slot] = row, column, 1
+        rows[number], columns[number, slot] = row, column
         shape = strips, _LISTS_AT_ONCE, _LIST_WIDTH
-        by_strip = weights.reshape(directions, *shape).transpose(1, 0, 3, 2)
-        return cls(rows.reshape(shape[:2]), columns.reshape(shape).swapaxes(1, 2), by_strip)
+
+        def by_strip(entries: np.ndarray) -> np.ndarray:
+            table = np.zeros((directions, *columns.shape), entries.dtype)
+            table[direction, number, slot] = entries
+            return table.reshape(directions, *shape).transpose(1, 0, 3, 2)
+
+        return cls(
+            rows.reshape(shape[:2]),
+            columns.reshape(shape).swapaxes(1, 2),
+            by_strip(np.ones(1, np.float32)),
+            None if values is None else by_strip(np.tile(values.astype(float), 2)[order]),
+        )
 
 
 class Partners(eqx.Module):
@@ -150,23 +184,49 @@ class Partners(eqx.Module):
     offset: Array
     weight: Array
 
+    def overlap(self, lists: Lists) -> Overlap:
+        """A cell's slots in another share a weight, and are evenly spaced from its least offset."""
+        count, height = self.cells.shape
+        home, place = np.divmod(np.argsort(self.cells, axis=None).astype(np.int32), height)
+        keys = np.arange(count)[:, None] * count + self.cell
+        slots = np.bincount(keys.ravel(), minlength=count**2).astype(np.int32)
+        weight = np.zeros(count**2, np.float32)
+        weight[keys] = self.weight
+        own, columns = home[np.asarray(lists.rows)][:, None], np.asarray(lists.columns)
+        pair = own * count + home[columns]
+        return Overlap(slots[pair], place[columns] - self.offset.min(axis=1)[own], weight[pair])
+
 
 class Sampled(eqx.Module):
-    """All ties, and an unbiased sample of the rest, in memory proportional to nodes plus ties."""
+    """All ties, and an unbiased sample of the rest, in memory proportional to nodes plus ties.
+
+    The sample takes every dyad as untied. With values, one that it meets by chance could outweigh
+    all the others, so the lists take back just what the sample gave their dyads.
+    """
 
     ties: Lists
     missing: Lists | None
-    standing: Array
+    members: Members
     trials: Array
+    tally: Tally | None
     partners: Partners | None
     in_turn: bool = eqx.field(static=True)
 
     @classmethod
-    def of(cls, net: Network, size: int, directions: int) -> Sampled:
+    def of(cls, net: Network, size: int, directions: int, tally: Tally | None) -> Sampled:
         missing = Lists.of(net.missing, directions) if len(net.missing) else None
         trials = np.full((directions, 1, 1), (1 + net.directed) / directions)
-        ties = Lists.of(net.edge_index, directions)
-        return cls(ties, missing, _standing(net, size), trials, None, runtime.on_cpu())
+        ties = Lists.of(net.edge_index, directions, None if tally is None else net.weights)
+        return cls(ties, missing, _members(net, size), trials, tally, None, runtime.on_cpu())
+
+    def meeting(self, partners: Partners) -> Sampled:
+        """With this sample, whose arrays are NumPy's."""
+
+        def met(lists: Lists) -> Lists:
+            return lists if self.tally is None else replace(lists, overlap=partners.overlap(lists))
+
+        missing = None if self.missing is None else met(self.missing)
+        return replace(self, ties=met(self.ties), missing=missing, partners=partners)
 
     def values(self, logit: Logit, coef: Array, nodes: Ends, shift: Array) -> Array:
         return self._total(logit.row_values, coef, nodes, shift)
@@ -176,7 +236,7 @@ class Sampled(eqx.Module):
 
     def _total(self, kernel: Kernel, coef: Array, nodes: Ends, shift: Array) -> Any:
         assert self.partners is not None
-        cells, size = self.partners.cells, len(self.standing)
+        cells, size = self.partners.cells, len(self.members.egos)
         drawn = cells[self.partners.cell, (self.partners.offset + shift) % cells.shape[1]]
 
         # A node's values lie side by side, so that each gather reads one line of the cache.
@@ -188,21 +248,27 @@ class Sampled(eqx.Module):
 
         def sampled(strip: Any) -> Any:
             rows, columns, own, other, weight = strip
-            seen = (own[:, None] * other > 1) & (rows.index[:, None] != columns.index)
+            seen = own.take(np.s_[:, None]).pairs_with(other)
+            seen *= rows.index[:, None] != columns.index
             return kernel(coef, rows, columns, Counts(None, self.trials * (seen * weight)))
 
-        def listed(lists: Lists, counts: Callable[[Array], Counts]) -> Any:
+        def counts(own: Lists, tied: bool) -> Counts:
+            if own.overlap is None:
+                return Counts(own.weights, None) if tied else Counts(None, -own.weights)
+            return Counts(own.values, own.weights * (tied - own.overlap.at(shift, cells.shape[1])))
+
+        def listed(lists: Lists, tied: bool) -> Any:
             def strip(own: Lists) -> Any:
-                return kernel(coef, take(own.rows), take(own.columns), counts(own.weights))
+                return kernel(coef, take(own.rows), take(own.columns), counts(own, tied))
 
             return _by_node(_each_strip(strip, lists, self.in_turn), lists.rows, size)
 
         ends = take(cells), take(drawn)
-        strips = *ends, self.standing[cells], self.standing[drawn], self.partners.weight
+        strips = *ends, self.members.take(cells), self.members.take(drawn), self.partners.weight
         parts = [_by_node(_each_strip(sampled, strips, self.in_turn), cells, size)]
-        parts.append(listed(self.ties, lambda weights: Counts(weights, None)))
+        parts.append(listed(self.ties, tied=True))
         if self.missing is not None:
-            parts.append(listed(self.missing, lambda weights: Counts(None, -weights)))
+            parts.append(listed(self.missing, tied=False))
         return jax.tree.map(lambda *values: sum(values), *parts)
 
 
@@ -211,7 +277,15 @@ Dyads = Exact | Sampled
 
 def node_log_likelihoods(theta: Theta, logit: Logit, dyads: Dyads, shift: Array = 0) -> Array:
     """Shares of the log-likelihood. In float32, subtract these before adding them up."""
-    return dyads.values(logit, *logit.unpack(theta), shift)
+    coef, nodes = logit.unpack(theta)
+    shares = dyads.values(logit, coef, nodes, shift)
+    return shares if dyads.tally is None else shares + _rest(coef, logit, dyads) / len(shares)
+
+
+def _rest(coef: Array, logit: Logit, dyads: Dyads) -> Array:
+    assert dyads.tally is not None
+    assert logit.family is not None
+    return dyads.tally.rest(logit.family, logit.spread(coef))
 
 
 def log_likelihood(theta: Theta, logit: Logit, dyads: Dyads, shift: Array = 0) -> Array:
@@ -226,7 +300,11 @@ def _log_likelihood(theta: Theta, data: Any) -> Array:
 
 def _forward(theta: Theta, data: Any) -> tuple[Array, Theta]:
     logit, dyads, shift = data
-    by_coef, by_node = dyads.gradient(logit, *logit.unpack(theta), shift)
+    coef, nodes = logit.unpack(theta)
+    by_coef, by_node = dyads.gradient(logit, coef, nodes, shift)
+    if logit.has_spread:
+        known = dyads.tally is None
+        by_coef = by_coef.at[-1].set(0) if known else by_coef + jax.grad(_rest)(coef, logit, dyads)
     gradient = jax.tree.map(jnp.zeros_like, theta)._replace(
         coef=product(by_coef, logit.basis),
         positions=by_node[:, : theta.positions.shape[1]],
@@ -237,7 +315,7 @@ def _forward(theta: Theta, data: Any) -> tuple[Array, Theta]:
 
 
 def _backward(gradient: Theta, change: Array) -> tuple[Theta, None]:
-    return jax.tree.map(lambda values: values * change, gradient), None
+    return jax.tree.map(lambda values: values * change.astype(values.dtype), gradient), None
 
 
 _log_likelihood.defvjp(_forward, _backward)

@@ -5,6 +5,7 @@ several times as fast as what automatic differentiation gives.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -12,13 +13,18 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxnet.dyads.families import Family
 from jaxnet.dyads.numerics import softplus
+from jaxnet.models.latent import valued
 from jaxnet.models.latent.parameters import EFFECTS, Theta
 from jaxnet.terms.design import Design
 from jaxnet.terms.kernels import Array
 
 # Added to a squared distance, so that it has a gradient where two nodes coincide.
 _TINY = 1e-10
+
+# A function of the linear predictor, the ties and the trials.
+Law = Callable[..., Array]
 
 
 def _log_mass(logit: Array, ties: Array | None, trials: Array | None) -> Array:
@@ -80,7 +86,7 @@ def _row_adder(columns: Ends) -> Callable[..., Array]:
 
 
 class Counts(NamedTuple):
-    """Ties and observed dyads, as (direction, row, column). None is zero.
+    """Ties, or their summed values, and observed dyads, as (direction, row, column). None is 0.
 
     There is one direction, which pools both, if p(i → j) = p(j → i). The second is column to row.
     """
@@ -101,7 +107,8 @@ class Gradient(NamedTuple):
 
 
 class Logit(eqx.Module):
-    """logit p(i → j). `basis` takes whitened coefficients to those of `design`.
+    """logit p(i → j), or a `family`'s level. `basis` takes whitened coefficients to those of
+    `design`, which are followed by the family's spread if it has one.
 
     In a tile, `rows` are a vector of nodes. `columns` are a vector too or, if each row has its
     own, a matrix of (slot, row).
@@ -109,13 +116,22 @@ class Logit(eqx.Module):
 
     design: Design
     basis: Array
+    family: Family | None
     effects: tuple[str, ...] = eqx.field(static=True)
     inner: bool = eqx.field(static=True)
     symmetric: bool = eqx.field(static=True)
+    shear: Array | None = None  # (nodes, kinds, whitened coefficients)
 
     @property
     def directions(self) -> int:
         return 1 if self.symmetric else 2
+
+    @property
+    def has_spread(self) -> bool:
+        return self.family is not None and self.family.part is not None
+
+    def spread(self, coef: Array) -> Array:
+        return coef[-1] if self.has_spread else jnp.zeros((), coef.dtype)
 
     @property
     def roles(self) -> np.ndarray:
@@ -126,12 +142,25 @@ class Logit(eqx.Module):
         summed = product(effects, self.roles).T if self.effects else ()
         return Ends(jnp.arange(len(positions), dtype=np.int32), tuple(positions.T), *summed)
 
+    def sheared(self, theta: Theta, change: Array) -> Theta:
+        """With effects that make up for this `change` in the coefficients, as far as they can."""
+        if self.shear is None:
+            return theta
+        return theta._replace(effects=theta.effects - row_sums(self.shear, change))
+
     def unpack(self, theta: Theta) -> tuple[Array, Ends]:
         return product(self.basis, theta.coef), self.ends(theta.positions, theta.effects)
 
-    def between(self, coef: Array, sender: Ends, receiver: Ends) -> Array:
-        """For ends that broadcast together."""
-        return self._closeness(sender, receiver)[0] + self._rest(coef, sender, receiver)
+    def expected(self, coef: Array, sender: Ends, receiver: Ends, tied: bool) -> Array:
+        """The mean value, or if `tied` the chance of a tie, for ends that broadcast together."""
+        level = self._closeness(sender, receiver)[0] + self._rest(coef, sender, receiver)
+        if self.family is None:
+            return jax.nn.sigmoid(level)
+        at = valued.location(level, self.spread(coef))
+        return jnp.exp(self.family.log_tied(at)) if tied else self.family.mean(at)
+
+    def _law(self, binary: Law, of_values: Law, coef: Array) -> Law:
+        return binary if self.family is None else partial(of_values, self.family, self.spread(coef))
 
     def _closeness(self, a: Ends, b: Ends) -> tuple[Array, Array | None]:
         """The latent term, and the squared distance if it has one."""
@@ -146,7 +175,7 @@ class Logit(eqx.Module):
         return fixed + sender.sends + receiver.receives if self.effects else fixed
 
     def _each_way(
-        self, function: Callable[..., Array], coef: Array, a: Ends, b: Ends, counts: Counts
+        self, function: Law, coef: Array, a: Ends, b: Ends, counts: Counts
     ) -> list[Array]:
         closeness = self._closeness(a, b)[0]
         return [
@@ -156,22 +185,28 @@ class Logit(eqx.Module):
 
     def row_totals(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> Array:
         """The log-likelihood of all of each row's dyads, both ways."""
-        values = self._each_way(_log_mass, coef, _facing(rows, columns), columns, counts)
-        return _row_adder(columns)(sum(values))
+        return _row_adder(columns)(sum(self._log_masses(coef, rows, columns, counts)))
 
     def row_values(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> Array:
         """Each row's share of the log-likelihood: over all rows, every dyad counts once."""
-        sent = self._each_way(_log_mass, coef, _facing(rows, columns), columns, counts)[0]
+        sent = self._log_masses(coef, rows, columns, counts)[0]
         return _row_adder(columns)(sent) * (self.directions / 2)
+
+    def _log_masses(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> list[Array]:
+        law = self._law(_log_mass, valued.log_mass, coef)
+        return self._each_way(law, coef, _facing(rows, columns), columns, counts)
 
     def gradient(self, coef: Array, rows: Ends, columns: Ends, counts: Counts) -> Gradient:
         """The whole gradient by each row's node, and the rows' share of that by `coef`."""
         senders, add = _facing(rows, columns), _row_adder(columns)
         scores, pull = self._scores(coef, senders, columns, counts)
-        return Gradient(
-            self._by_coef(coef, scores[0], senders, columns, add) * (self.directions / 2),
-            self._by_node(scores, pull, rows, columns, add),
-        )
+        by_coef = self._by_coef(coef, scores[0], senders, columns, add)
+        if self.has_spread:
+            by_coef = by_coef.at[-1].set(
+                add(self._by_spread(coef, senders, columns, counts)[0]).sum()
+            )
+        by_row = self._by_node(scores, pull, rows, columns, add)
+        return Gradient(by_coef * (self.directions / 2), by_row)
 
     def gradient_at_both_ends(
         self, coef: Array, rows: Ends, columns: Ends, counts: Counts
@@ -182,14 +217,23 @@ class Logit(eqx.Module):
         by_coef = self._by_coef(coef, scores[0], senders, columns, row_sums)
         if not self.symmetric:
             by_coef += self._by_coef(coef, scores[1], columns, senders, row_sums)
+        if self.has_spread:
+            slopes = sum(self._by_spread(coef, senders, columns, counts))
+            by_coef = by_coef.at[-1].set(row_sums(slopes).sum())
         by_row = self._by_node(scores, pull, rows, columns, row_sums)
         by_column = self._by_node(scores[::-1], pull, columns, rows, _column_sums)
         return Gradient(by_coef, by_row), by_column
 
     def _scores(self, coef: Array, a: Ends, b: Ends, counts: Counts) -> tuple[list[Array], Array]:
         """By each direction's logit; and how hard each dyad pulls its ends, per unit of length."""
-        scores, square = self._each_way(_score, coef, a, b, counts), self._closeness(a, b)[1]
+        scores = self._each_way(self._law(_score, valued.by_level, coef), coef, a, b, counts)
+        square = self._closeness(a, b)[1]
         return scores, sum(scores) if square is None else sum(scores) * jax.lax.rsqrt(square)
+
+    def _by_spread(self, coef: Array, a: Ends, b: Ends, counts: Counts) -> list[Array]:
+        assert self.family is not None
+        law = partial(valued.by_spread, self.family, self.spread(coef))
+        return self._each_way(law, coef, a, b, counts)
 
     def _by_coef(
         self, coef: Array, score: Array, sender: Ends, receiver: Ends, add: Callable[..., Array]
