@@ -3,11 +3,15 @@
 import jax
 import numpy as np
 import pytest
+import statsmodels.api as sm
+from scipy.optimize import root
 
 import jaxnet as jn
 from jaxnet.models.latent import partners, search, sums
 from jaxnet.models.latent.problem import Problem
 from jaxnet.models.latent.setup import Setup
+from jaxnet.network.padding import padded
+from tests.data import slow
 from tests.latent import naive
 
 N = 70
@@ -41,7 +45,15 @@ def example(case):
     return model, net.with_attributes(x=x), coef, nodes, laws
 
 
-@pytest.mark.parametrize("case", CASES)
+def cases(quick, others):
+    marked = [pytest.param(case, marks=slow) for case in others]
+    return pytest.mark.parametrize("case", [*quick, *marked])
+
+
+value_and_gradient = jax.jit(jax.value_and_grad(sums.log_likelihood))
+
+
+@cases(["plain", "inner", "pooled", "poisson", "dispersed", "normal"], ["two modes"])
 def test_sums_and_gradients_leave_out_unobserved_dyads(case):
     model, net, _, _, laws = example(case)
     rng = np.random.default_rng(1)
@@ -57,16 +69,51 @@ def test_sums_and_gradients_leave_out_unobserved_dyads(case):
                 own = {name: values[name] for name in problem.setup.shapes}
                 return naive.valued_log_likelihood(net, laws(**own))
 
-            function = jax.jit(jax.value_and_grad(sums.log_likelihood))
             dyads, shifts = problem.dyads, [0]
             if not exact:
                 dyads = problem.cast(dyads.meeting(partners.everyone(problem.size, 64)))
                 shifts = range(64)
-            results = [function(theta, problem.logit, dyads, shift) for shift in shifts]
+            results = [value_and_gradient(theta, problem.logit, dyads, shift) for shift in shifts]
             value, gradient = jax.tree.map(lambda *v: np.mean(v, axis=0), *results)
             assert value == pytest.approx(expected(0), rel=1e-7)
             slope = sum(map(np.vdot, gradient, change, strict=True))
             assert slope == pytest.approx((expected(1e-6) - expected(-1e-6)) / 2e-6, rel=1e-4)
+
+
+@pytest.mark.parametrize("case", ["poisson", "dispersed", "normal"])
+def test_with_the_nodes_held_fixed_the_model_is_statsmodels_glm(case):
+    model, net, _, nodes, _ = example(case)
+    net, x = net.sampled(range(50)), net.nodes.x.to_numpy()
+    seen = naive.observed(net)
+    y, offset = net.adjacency(True).toarray()[seen], naive.logits(form=model.form, **nodes)[seen]
+    design = sm.add_constant(abs(x[:, None] - x)[seen])
+    if case == "normal":
+        glm = sm.OLS(y - offset, design).fit()
+        coef = [*glm.params, np.log(glm.ssr / len(y)) / 2]
+        errors = [*glm.bse * np.sqrt(1 - 2 / len(y)), (2 * len(y)) ** -0.5]
+    else:
+        kind = sm.Poisson if case == "poisson" else sm.NegativeBinomial
+        glm = kind(y, design, offset=offset).fit(method="newton", disp=False)
+        coef = [*glm.params[:2], *np.log(glm.params[2:])]
+        errors = [*glm.bse[:2], *glm.bse[2:] / glm.params[2:]]
+
+    with jax.enable_x64():
+        problem = Problem.of(Setup.of(model, net), None, True, np.float64)
+        effects = np.transpose([nodes[kind] for kind in model.effects]) / problem.setup.unit
+        theta = search.first_guess(problem, 0, np.random.default_rng(0)).mean._replace(
+            positions=padded(nodes["positions"] / problem.setup.length, problem.size),
+            effects=padded(effects, problem.size),
+        )
+
+        def score(coef):
+            found = value_and_gradient(theta._replace(coef=coef), problem.logit, problem.dyads, 0)
+            return np.asarray(found[1].coef)
+
+        peak = root(score, theta.coef, method="lm").x
+        hessian = [(score(peak + h) - score(peak - h)) / 2e-5 for h in 1e-5 * np.eye(len(peak))]
+    cov = problem.to_coef @ np.linalg.inv(-np.array(hessian)) @ problem.to_coef.T
+    np.testing.assert_allclose(problem.to_coef @ peak, coef, rtol=1e-6)
+    np.testing.assert_allclose(np.sqrt(np.diag(cov)), errors, rtol=1e-6)
 
 
 def test_lists_know_the_weight_that_the_sample_gave_their_dyads():
@@ -96,7 +143,7 @@ def test_sampled_partners_give_every_pair_a_mean_weight_of_one(inner):
     np.testing.assert_allclose(total / (rounds * 64), 1, atol=0.08)
 
 
-@pytest.mark.parametrize("case", ["plain", "inner", "poisson", "dispersed", "normal"])
+@cases(["plain", "inner"], ["poisson", "dispersed", "normal"])
 def test_bind_and_simulate_follow_the_formula(case):
     model, net, coef, nodes, laws = example(case)
     bound, truth = model.bind(net), laws(coef, **nodes)

@@ -116,7 +116,9 @@ def _climb(
 
     def unpacked(flat: Array) -> Guess:
         moved = unravel(flat)
-        return moved._replace(theta=data[0].sheared(moved.theta, moved.theta.coef - guess.theta.coef))
+        return moved._replace(
+            theta=data[0].sheared(moved.theta, moved.theta.coef - guess.theta.coef)
+        )
 
     def advance(carry: tuple[Array, Any], step: Step) -> tuple[tuple[Array, Any], None]:
         def loss(flat: Array) -> Array:
