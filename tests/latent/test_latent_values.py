@@ -46,7 +46,9 @@ def test_counts_between_two_modes_are_recovered(fit, visits):
     # Beside node effects, the posterior sds are about 0.2 and 0.1.
     assert (abs(fit.coef - [3, 0.5]) < [0.4, 0.2]).all()
     assert np.corrcoef(pdist(positions), pdist(fit.positions))[0, 1] > 0.9
-    assert np.corrcoef(fit.predict(pairs), laws.mean()[*pairs.T])[0, 1] > 0.98
+    # Each of the nodes' three values lets in one dyad's worth of noise.
+    means = laws.mean()[*pairs.T]
+    assert np.sum((fit.predict(pairs) - means) ** 2 / means) < 3 * N
     assert fit.predict(pairs).sum() == pytest.approx(net.weights.sum(), rel=0.02)
     assert fit.tie_probabilities(pairs).sum() == pytest.approx(net.n_edges, rel=0.03)
     assert COUNTS.bind(net).log_likelihood(fit.params) == pytest.approx(fit.loglik, abs=0.05)
