@@ -26,19 +26,28 @@ def covers(table, truth):
     return (table.low <= truth) & (truth <= table.high)
 
 
-def field():
-    n, truth, rng = 300, [-0.3, 0.5, 0.3], np.random.default_rng(0)
-    net = jn.watts_strogatz(n, 6, 0.2, seed=0)
+def field(method, share, degree, count):
+    n, rng = 300, np.random.default_rng(0)
+    truth = [-0.3, 0.5, {6: 0.3, 40: 0.03}[degree]]
+    net = jn.watts_strogatz(n, degree, 0.2, seed=0)
     net = net.with_attributes(x=rng.normal(size=n), y=np.arange(n) % 2)
-    model = jn.Autologistic("y", "nodecov('x')")
-    fields = jn.simulate(model, net, truth, 1000, seed=0)
-    for method, share, count in (("mple", 0, 1000), ("mple", 0.3, 100), ("mcmle", 0, 40)):
-        hits = []
-        for seed, each in enumerate(fields[:count]):
-            each = each.with_attributes(y=each.nodes.y.mask(rng.random(n) < share))
+    model, hits = jn.Autologistic("y", "nodecov('x')"), []
+    for seed, each in enumerate(jn.simulate(model, net, truth, count, seed=0)):
+        each = each.with_attributes(y=each.nodes.y.mask(rng.random(n) < share))
+        try:
             fit = jn.fit(model, each, method=method, seed=seed, progress=False)
-            hits.append(abs(fit.coef - truth) < 1.96 * fit.se)
-        show(f"Field by {method}, {share:.0%} hidden", hits)
+        except jn.ConvergenceError:
+            continue
+        hits.append(abs(fit.coef - truth) < 1.96 * fit.se)
+    show(f"{count:,} fields of degree {degree} by {method}, {share:.0%} hidden", hits)
+
+
+def fields():
+    field("mple", 0, 6, 2000)
+    field("mple", 0, 40, 2000)
+    field("mple", 0.3, 6, 200)
+    field("mcmle", 0, 6, 100)
+    field("mcmle", 0.3, 6, 100)
 
 
 def scale_up():
@@ -69,6 +78,6 @@ def referrals():
 
 
 if __name__ == "__main__":
-    STUDIES = {"field": field, "scale-up": scale_up, "referrals": referrals}
+    STUDIES = {"field": fields, "scale-up": scale_up, "referrals": referrals}
     for study in sys.argv[1:] or STUDIES:
         STUDIES[study]()

@@ -78,7 +78,7 @@ class Network:
     @property
     def n_dyads(self) -> int:
         """The number of possible ties."""
-        return self._dyads_among(np.ones(self.n_nodes, bool))
+        return self._dyads_among(self.n_nodes, self.is_second)
 
     @property
     def egos(self) -> np.ndarray:
@@ -88,7 +88,11 @@ class Network:
     @property
     def n_unobserved(self) -> int:
         """The number of dyads that are not known to be tied or untied."""
-        return len(self.missing) + self._dyads_among(~self.egos)
+        if self.is_ego is None:
+            return len(self.missing)
+        others = ~self.is_ego
+        is_second = None if self.is_second is None else self.is_second & others
+        return len(self.missing) + self._dyads_among(int(others.sum()), is_second)
 
     @property
     def edges(self) -> pd.DataFrame:
@@ -260,11 +264,10 @@ class Network:
             self, edge_index=self.edge_index[seen], weights=weights, missing=missing, is_ego=is_ego
         )
 
-    def _dyads_among(self, chosen: np.ndarray) -> int:
-        n = int(chosen.sum())
-        if self.is_second is None:
+    def _dyads_among(self, n: int, is_second: np.ndarray | None) -> int:
+        if is_second is None:
             return n * (n - 1) // (1 if self.directed else 2)
-        second = int(self.is_second[chosen].sum())
+        second = int(np.count_nonzero(is_second))
         return (n - second) * second
 
     def _keeping(self, kept: np.ndarray) -> Network:

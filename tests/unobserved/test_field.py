@@ -6,11 +6,14 @@ import jax
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy.optimize import minimize
 from scipy.special import logsumexp, softmax
 
 import jaxnet as jn
 from jaxnet.cli import main
+from jaxnet.models.field import regression
+from jaxnet.models.field.equations import Enumeration
 from tests.data import needs_data, real_network
 
 MODEL = jn.Autologistic("y", "nodecov('x')")
@@ -123,6 +126,38 @@ def test_the_pseudo_likelihood_is_a_logistic_regression(simulated, directed, nor
     value, slope = jax.value_and_grad(model.bind(net).log_pseudolikelihood)(fit.params)
     assert value == pytest.approx(fit.loglik, rel=1e-5)
     assert abs(slope).max() < 1e-2
+
+
+def test_without_coupling_it_is_statsmodels_regression(simulated):
+    net, uncoupled = simulated[0], {"nodematch.y": jn.Normal(0, 1e-7)}
+    rows = sm.add_constant(net.nodes.x)
+    for y in (net.nodes.y, net.nodes.y + simulated[1].nodes.y):
+        theirs = sm.MNLogit(y, rows).fit(disp=0)
+        ours = jn.fit(MODEL, net.with_attributes(y=y), prior=uncoupled)
+        np.testing.assert_allclose(ours.coef[:-1], theirs.params.T.stack(), atol=1e-6)
+        np.testing.assert_allclose(ours.se[:-1], theirs.bse.T.stack(), atol=1e-6)
+
+
+@pytest.mark.parametrize("sparse_enough", [0, 500])
+def test_the_scores_variance_is_right_on_average_over_every_state(monkeypatch, sparse_enough):
+    monkeypatch.setattr(regression, "_SPARSE_ENOUGH", sparse_enough)
+    arcs = [(0, 1), (1, 0), (1, 2), (2, 0), (3, 2), (3, 4)]
+    net = jn.Network.from_edges(arcs, 5, True).with_attributes(x=X[:5], y=[*"abcab"])
+    field = jn.Autologistic("y", "nodecov('x')", normalised=True)._on(net)
+    theta, every = np.array([0.3, -0.5, -0.2, 0.4, 1.5]), Enumeration(field)
+    gap = 0
+    for p, marks in zip(softmax(theta @ every.statistics), every.marks.T, strict=True):
+        state = regression.Regression.of(field, marks)
+        score, hessian = state.derivatives(theta)
+        gap += p * (hessian + state.between_neighbours(theta, field.half) - np.outer(score, score))
+    np.testing.assert_allclose(gap, 0, atol=1e-12)
+
+
+def test_intervals_cover_on_a_dense_network():
+    net, truth = jn.watts_strogatz(300, 40, 0.2, seed=0), [-0.3, 0.5, 0.02]
+    net = net.with_attributes(x=np.random.default_rng(0).normal(size=300), y=np.arange(300) % 2)
+    fits = (jn.fit(MODEL, each) for each in jn.simulate(MODEL, net, truth, 150, seed=0))
+    assert np.mean([abs(fit.coef - truth) < 1.96 * fit.se for fit in fits]) > 0.91
 
 
 @pytest.mark.parametrize(("share", "count"), [(0, 40), (0.4, 8)])

@@ -24,7 +24,7 @@ class BoundField(eqx.Module):
 
     @classmethod
     def of(cls, field: Field) -> BoundField:
-        ties, seen = coo_array(field.ties), field.indicators(field.seen[:, None])[:, :, 0]
+        ties, seen = coo_array(field.ties), field.seen_marks.T
         arrays = seen, field.covariates, ties.coords, ties.data, field.to_coef
         values, covariates, ends, weights, scale = map(jnp.asarray, arrays)
         return cls(values, covariates, ends, weights, scale, tuple(field.names))

@@ -9,8 +9,10 @@ from scipy.special import log_softmax, logsumexp, softmax
 from jaxnet.inference.diagnostics import autocorrelation_time, r_hat
 from jaxnet.models.field.field import Field, neighbour_sums
 from jaxnet.models.field.gibbs import Chains, conditionals
+from jaxnet.models.field.regression import Regression
 
 _STATES_FOR_CURVATURE = 32
+_STATES_A_DEPENDENCE = 3
 _QUADRATURE = 10
 _MOST_R_HAT = 1.1
 
@@ -113,53 +115,38 @@ class Pseudo:
     """The pseudo-likelihood of the known nodes: each one's probability given its neighbours."""
 
     def __init__(self, field: Field) -> None:
-        self.field, self.among = field, field.ties[field.known][:, field.known]
-        self.among.data[:] = 1
+        self.field = field
+        # As if the nodes without a value were not there.
+        self.seen = Regression.of(field, field.seen_marks)
 
-    def _parts(self, theta: np.ndarray, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The known nodes' probabilities and residuals, from their own neighbour sums."""
-        field = self.field
-        p = conditionals(field.own_scores(theta)[field.known, :, None] + theta[-1] * votes)
-        return p, field.indicators(field.seen[field.known, None]) - p
+    def without_hidden(self, theta: np.ndarray) -> Equation:
+        """The spread is that of independent nodes; `dependence` has the rest, and costs more."""
+        score, hessian = self.seen.derivatives(theta)
+        return Equation(score, hessian, hessian, hessian, 0 * hessian, 0 * hessian)
+
+    def dependence(self, theta: np.ndarray) -> np.ndarray:
+        return self.seen.between_neighbours(theta, self.field.among_known)
+
+    def _at(self, votes: np.ndarray) -> Regression:
+        """From all nodes' neighbour sums at one state."""
+        own = votes.take(self.field.known, axis=0).T
+        return self.seen._replace(leads=np.subtract(own[1:], own[0], order="C"))
 
     def log_likelihood(self, theta: np.ndarray, marks: np.ndarray) -> np.ndarray:
         """For each state."""
-        field = self.field
-        p, _ = self._parts(theta, neighbour_sums(field.ties, marks)[field.known])
-        return np.log(p[np.arange(len(p)), field.seen[field.known]]).sum(axis=0)
+        p = self._probabilities(theta, neighbour_sums(self.field.ties, marks)[self.field.known])
+        return np.log(p[np.arange(len(p)), self.field.seen[self.field.known]]).sum(axis=0)
 
-    def _curvature(self, theta: np.ndarray, votes: np.ndarray) -> np.ndarray:
-        """At one state, minus the Hessian and the score's variance."""
-        p, residuals = (part[:, :, 0] for part in self._parts(theta, votes[:, :, None]))
-        x = self.field.covariates[self.field.known]
-
-        def rows(values: np.ndarray) -> np.ndarray:
-            own = (values[:, 1:, None] * x[:, None]).reshape(len(x), -1)
-            return np.column_stack([own, (values * votes).sum(axis=1)])
-
-        mean, scores, width = rows(p), rows(residuals), x.shape[1]
-        hessian = -mean.T @ mean
-        for k in range(p.shape[1] - 1):
-            own = slice(k * width, (k + 1) * width)
-            hessian[own, own] += x.T @ mean[:, own]
-        last = rows(p * votes).sum(axis=0)
-        hessian[-1] += last
-        hessian[:-1, -1] += last[:-1]
-        # Each score has mean 0 given all other nodes, so only neighbours' scores are correlated.
-        return np.array([hessian, scores.T @ (scores + self.among @ scores)])
-
-    def without_hidden(self, theta: np.ndarray) -> Equation:
-        """As if the nodes without a value were not there."""
-        field = self.field
-        votes = neighbour_sums(field.ties, field.indicators(field.seen[:, None]))[field.known]
-        hessian, spread = self._curvature(theta, votes[:, :, 0])
-        score = self._scores(theta, votes)[:, 0]
-        return Equation(score, hessian, spread, hessian, 0 * hessian, 0 * hessian)
+    def _probabilities(self, theta: np.ndarray, votes: np.ndarray) -> np.ndarray:
+        """The known nodes', from their own neighbour sums."""
+        own = self.field.own_scores(theta)[self.field.known, :, None]
+        return conditionals(own + theta[-1] * votes)
 
     def _scores(self, theta: np.ndarray, votes: np.ndarray) -> np.ndarray:
-        residuals = self._parts(theta, votes)[1]
+        field = self.field
+        residuals = field.seen_marks.T[field.known, :, None] - self._probabilities(theta, votes)
         last = np.einsum("nks,nks->s", residuals, votes)
-        return np.vstack([self.field.by_covariate(residuals, self.field.known), last])
+        return np.vstack([field.by_covariate(residuals, field.known), last])
 
     def equation(self, held: Chains, theta: np.ndarray, sweeps: int, burn: int) -> Equation:
         """The score's mean over the hidden values, which also has mean 0 at the truth.
@@ -167,16 +154,20 @@ class Pseudo:
         Their law depends on theta too, which takes a covariance with the statistics off the slope.
         """
         field, series = self.field, []
-        curvatures: list[np.ndarray] = []
+        hessians: list[np.ndarray] = []
+        dependence = []
         every = max(sweeps // _STATES_FOR_CURVATURE, 1)
         for sweep, marks in enumerate(held.run(theta, sweeps, burn)):
             votes = neighbour_sums(field.ties, marks)
-            own = votes[field.known]
-            series.append(np.vstack([self._scores(theta, own), field.statistics(marks, votes)]))
+            scores = self._scores(theta, votes[field.known])
+            series.append(np.vstack([scores, field.statistics(marks, votes)]))
             if sweep % every == 0:
-                curvatures.append(self._curvature(theta, own[:, :, len(curvatures) % held.count]))
+                state = self._at(votes[:, :, len(hessians) % held.count])
+                hessians.append(state.derivatives(theta)[1])
+                if len(hessians) % _STATES_A_DEPENDENCE == 1:
+                    dependence.append(state.between_neighbours(theta, field.among_known))
         (mean, cov, noise, between), k = _moments(series), len(theta)
-        hessian, spread = np.mean(curvatures, axis=0)
-        slope = hessian - cov[:k, k:]
+        hessian = np.mean(hessians, axis=0)
+        slope, spread = hessian - cov[:k, k:], hessian + np.mean(dependence, axis=0)
         cov, noise, between = (each[:k, :k] for each in (cov, noise, between))
         return Equation(mean[:k], slope, spread - cov, hessian, noise, between)

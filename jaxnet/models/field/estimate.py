@@ -48,15 +48,16 @@ def by_enumeration(field: Field, prior: Penalty) -> Outcome:
 
 
 def by_chains(field: Field, prior: Penalty, method: str, rng: np.random.Generator) -> Outcome:
-    pseudo, seen = Pseudo(field), field.indicators(field.seen[:, None])
+    pseudo, seen = Pseudo(field), field.seen_marks.T
     zero = np.zeros(len(field.names))
     # The likelihood may have a peak where the pseudo-likelihood, its start, has none.
     held_in = prior.plus(Penalty.around(zero, 1)) if method == "mcmle" else prior
-    root = solve(pseudo.without_hidden, zero, held_in)
+    is_final = method == "mple" and not field.hidden.size
+    root = solve(pseudo.without_hidden, zero, held_in, pseudo.dependence if is_final else None)
     if root.problem:
-        return Outcome(root, seen[:, :, 0])
-    if method == "mple" and not field.hidden.size:
-        return Outcome(root, seen[:, :, 0], float(pseudo.log_likelihood(root.theta, seen)[0]))
+        return Outcome(root, seen)
+    if is_final:
+        return Outcome(root, seen, pseudo.seen.log_likelihood(root.theta))
     held = Chains(field, field.hidden, rng)
     sweeps = max(_DRAWS // held.count, _LEAST_SWEEPS)
     free = Chains(field, np.arange(field.shape[0]), rng) if method == "mcmle" else None
@@ -71,7 +72,7 @@ def by_chains(field: Field, prior: Penalty, method: str, rng: np.random.Generato
 
     root = solve_noisy(equation, root.theta, prior)
     if root.problem:
-        return Outcome(root, seen[:, :, 0])
+        return Outcome(root, seen)
     report("Filling in the hidden values")
     sweeps, burn = sweeps * root.effort, _BURN * root.effort
     p, disputed, values = _filled(held, pseudo, root.theta, 2 * sweeps, burn)
@@ -92,7 +93,7 @@ def _filled(
     """
     field = held.field
     ties, own = field.ties[field.hidden], field.own_scores(theta)[field.hidden, :, None]
-    p, values = field.indicators(field.seen[:, None])[:, :, 0], []
+    p, values = field.seen_marks.T.copy(), []
     by_chain = np.zeros_like(held.marks[field.hidden])
     for sweep, marks in enumerate(held.run(theta, sweeps, burn)):
         by_chain += conditionals(own + theta[-1] * neighbour_sums(ties, marks)) / sweeps

@@ -9,13 +9,17 @@ from scipy.sparse.csgraph import connected_components
 
 from jaxnet.models.field.field import Field, neighbour_sums
 
-_CELLS_AT_ONCE = 100_000
+_CELLS_AT_ONCE, _FREE_CELLS = 100_000, 8192
 
 
 def conditionals(scores: np.ndarray) -> np.ndarray:
     """The softmax over levels of (node, level, state)."""
-    p = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return p / p.sum(axis=1, keepdims=True)
+    # NumPy is slow to reduce over a short axis in the middle.
+    p = scores.swapaxes(0, 1).copy()
+    p -= p.max(axis=0)
+    np.exp(p, out=p)
+    p /= p.sum(axis=0)
+    return p.swapaxes(0, 1)
 
 
 class Chains:
@@ -25,7 +29,9 @@ class Chains:
         self, field: Field, free: np.ndarray, rng: np.random.Generator, count: int | None = None
     ) -> None:
         n, levels = field.shape
-        self.count = count or int(np.clip(_CELLS_AT_ONCE // (n * levels), 4, 256))
+        # A few dozen chains give all the precision needed. More run where they cost nearly nothing.
+        most = np.clip(_FREE_CELLS // (n * levels), 32, 256)
+        self.count = count or int(np.clip(_CELLS_AT_ONCE // (n * levels), 4, most))
         states = np.repeat(field.seen[:, None], self.count, axis=1)
         states[free] = rng.integers(levels, size=(len(free), self.count))
         self.field, self.rng, self.marks = field, rng, field.indicators(states)

@@ -73,7 +73,7 @@ class Autologistic(Model):
             found = by_enumeration(field, prior)
         else:
             found = by_chains(field, prior, method, np.random.default_rng(options.seed))
-        names, root, to_coef = field.names, found.root, field.to_coef
+        names, root, to_coef = pd.Index(field.names), found.root, field.to_coef
         noise = np.sqrt(np.abs(np.diag(to_coef @ root.noise @ to_coef.T)))
         return Fit(
             model=self,
@@ -92,7 +92,7 @@ class Autologistic(Model):
             converged=not root.problem,
             notes=tuple(_notes(field, found, method, bool(options.prior))),
             state={
-                "labels": found.probabilities.argmax(axis=1),
+                "labels": found.probabilities.argmax(axis=1) if field.hidden.size else field.seen,
                 "memberships": found.probabilities,
             },
         )
@@ -152,8 +152,8 @@ class Autologistic(Model):
 
 
 def _require_estimable(field: Field, attribute: str) -> None:
-    require_full_rank(field.covariates[field.known], field.names)
-    if not field.ties[field.known][:, field.known].nnz:
+    require_full_rank(field.covariates.take(field.known, axis=0), field.names)
+    if not field.among_known.nnz:
         raise ModelError(
             f"No tie joins two nodes whose {attribute!r} is known, so the coupling cannot be "
             "estimated. Give more values, or prior= (--prior-sd)."

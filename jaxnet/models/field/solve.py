@@ -11,6 +11,7 @@ from jaxnet.progress import report
 
 _LONGEST_STEP = 2.0
 _FLAT = 1e-8
+_SETTLED = 1e-6  # The estimate is taken after this step, and is then off by about its square.
 _MOST_NOISE, _MOST_BETWEEN = 0.1, 0.5  # In standard errors.
 
 
@@ -24,25 +25,37 @@ class Root(NamedTuple):
     effort: int = 1
 
 
-def _step(found: Equation, theta: np.ndarray, prior: Penalty) -> tuple[np.ndarray, Root, bool]:
-    """The step, the estimate after it, and whether it had to be damped."""
+class _Step(NamedTuple):
+    """Newton's `full` step, the estimate after as much of it as is safe, and the inverse slope."""
+
+    full: np.ndarray
+    theta: np.ndarray
+    inverse: np.ndarray
+    damped: bool
+
+
+def _step(found: Equation, theta: np.ndarray, prior: Penalty) -> _Step:
     complete, slope = found.complete + prior.precision, found.slope + prior.precision
     if not np.isfinite(complete).all() or np.linalg.eigvalsh(complete)[0] < _FLAT:
         raise np.linalg.LinAlgError
     # The share of the information that is left, in the direction where most is hidden.
-    share = np.linalg.eigvals(np.linalg.solve(complete, slope)).real.min()
+    is_whole = found.slope is found.complete
+    share = 1 if is_whole else np.linalg.eigvals(np.linalg.solve(complete, slope)).real.min()
     damped = bool(share < 1e-3)
     inverse = np.linalg.inv(slope + damped * (0.2 - share) * complete)
     step = inverse @ (found.score - prior.gradient(theta))
-    cov = inverse @ (found.spread + prior.precision) @ inverse.T
+    longest = max(_LONGEST_STEP, 0.3 * np.abs(theta).max())
+    return _Step(step, theta + step * longest / max(np.abs(step).max(), longest), inverse, damped)
+
+
+def _root(found: Equation, step: _Step, prior: Penalty) -> Root:
+    cov = step.inverse @ (found.spread + prior.precision) @ step.inverse.T
     # A sandwich of few nodes can come out negative, and there the Hessian stands in.
-    root = np.linalg.cholesky(np.linalg.inv(complete))
+    root = np.linalg.cholesky(np.linalg.inv(found.complete + prior.precision))
     values, vectors = np.linalg.eigh(np.linalg.solve(root, np.linalg.solve(root, cov).T))
     axes = root @ vectors
     cov = axes * np.where(values > 0, values, 1) @ axes.T
-    longest = max(_LONGEST_STEP, 0.3 * np.abs(theta).max())
-    moved = theta + step * longest / max(np.abs(step).max(), longest)
-    return step, Root(moved, cov, inverse @ found.noise @ inverse.T, ""), damped
+    return Root(step.theta, cov, step.inverse @ found.noise @ step.inverse.T, "")
 
 
 def _failed(theta: np.ndarray, problem: str) -> Root:
@@ -50,17 +63,28 @@ def _failed(theta: np.ndarray, problem: str) -> Root:
     return Root(theta, unknown, np.zeros_like(unknown), problem)
 
 
-def solve(equation: Callable[[np.ndarray], Equation], theta: np.ndarray, prior: Penalty) -> Root:
-    """For an equation without noise. A step is halved until it does not overshoot."""
+def solve(
+    equation: Callable[[np.ndarray], Equation],
+    theta: np.ndarray,
+    prior: Penalty,
+    more_spread: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> Root:
+    """For an equation without noise. A step is halved until it does not overshoot.
+
+    `more_spread` is a part of the score's variance that is worth computing only at the end.
+    """
     found = equation(theta)
     for _ in range(200):
         try:
-            step, root, damped = _step(found, theta, prior)
+            newton = _step(found, theta, prior)
+            if np.abs(newton.full).max() < _SETTLED:
+                if newton.damped:
+                    break
+                more = more_spread(newton.theta) if more_spread else 0
+                return _root(found._replace(spread=found.spread + more), newton, prior)
         except np.linalg.LinAlgError:
-            return _failed(theta, "unbounded")
-        if np.abs(step).max() < 1e-7:
-            return _failed(theta, "unbounded") if damped else root
-        step = root.theta - theta
+            break
+        step = newton.theta - theta
         rise = step @ (found.score - prior.gradient(theta))
         for _ in range(30):
             found = equation(theta + step)
@@ -85,7 +109,8 @@ def solve_noisy(
         report(f"Sampling the field, round {round_number}")
         found = equation(theta, effort)
         try:
-            step, root, damped = _step(found, theta, prior)
+            newton = _step(found, theta, prior)
+            root, step, damped = _root(found, newton, prior), newton.full, newton.damped
         except np.linalg.LinAlgError:
             break
         se, noise = np.sqrt(np.diag(root.cov)), np.sqrt(np.abs(np.diag(root.noise)))
