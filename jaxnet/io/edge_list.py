@@ -14,6 +14,7 @@ from jaxnet.io.cells import Cells, column_number, is_numbered
 from jaxnet.io.contents import Contents, Request
 from jaxnet.io.delimited import Start, Text
 from jaxnet.io.id_columns import encode_ids, holds_text, require_no_total
+from jaxnet.io.separators import headerless_start
 from jaxnet.io.values import as_attributes
 from jaxnet.limits import require_size
 from jaxnet.network.convert import as_weights
@@ -37,7 +38,8 @@ def is_edge_header(request: Request, row: list[str], below: list[str]) -> bool:
 
 
 def read_text(text: Text, request: Request, node_ids: pd.Index | None) -> Contents:
-    start = text.header(lambda row, below: is_edge_header(request, row, below)) or text.first_row()
+    start = text.header(lambda row, below: is_edge_header(request, row, below))
+    start = start or headerless_start(text)
     if start.is_header:
         cells = text.cells(start)
         _require_not_a_matrix(cells, request, text.name)
