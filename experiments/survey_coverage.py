@@ -55,6 +55,7 @@ def scale_up():
     for method, overdispersed, count in (
         ("ratio", False, 1000),
         ("ratio", True, 1000),
+        ("overdispersed", False, 100),
         ("overdispersed", True, 100),
     ):
         hits = []
@@ -62,7 +63,9 @@ def scale_up():
             truth = how_many(200, 10, seed, overdispersed)
             options = {"method": method, "seed": seed, "progress": False}
             found = jn.scale_up(truth.answers, truth.known, POPULATION, **options)
-            names = ["degrees", "sizes", "overdispersion"][: 2 + (method != "ratio")]
+            names = ["degrees", "sizes", "overdispersion"][
+                : 2 + (method != "ratio") * overdispersed
+            ]
             hits.append({k: covers(getattr(found, k), getattr(truth, k)).iloc[-1] for k in names})
         show(f"Scale-up by {method}, {'overdispersed' if overdispersed else 'Poisson'}", hits)
 

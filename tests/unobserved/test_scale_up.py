@@ -29,8 +29,19 @@ def test_the_ratio_estimator_by_hand():
     assert result.degrees.estimate.to_dict() == pytest.approx({"p": 100, "q": 200, "r": 0})
     assert result.sizes.estimate["hidden"] == pytest.approx(10_000 * 3 / 300)
     assert result.sizes.estimate["a"] == pytest.approx(300 * 4 / 8)
-    ends = stats.gamma.interval(0.95, 8.5, scale=25)
-    np.testing.assert_allclose(result.degrees.loc["q", ["low", "high"]], ends)
+    alone = jn.scale_up(FEW[["a"]], {"a": 100}, 10_000, method="ratio")
+    ends = stats.gamma.interval(0.95, 3.5, scale=100)
+    np.testing.assert_allclose(alone.degrees.loc["q", ["low", "high"]], ends)
+    assert "too narrow" in alone.note
+
+
+@pytest.mark.parametrize("is_overdispersed", [False, True])
+def test_the_ratio_intervals_of_degrees_cover(is_overdispersed):
+    for seed in range(5):
+        truth = how_many(4000, 10, seed, is_overdispersed)
+        answers = truth.answers.mask(np.random.default_rng(0).random(truth.answers.shape) < 0.1)
+        found = jn.scale_up(answers, truth.known, POPULATION, method="ratio").degrees
+        assert truth.degrees.between(found.low, found.high).mean() == pytest.approx(0.95, abs=0.02)
 
 
 def test_the_ratio_interval_covers():

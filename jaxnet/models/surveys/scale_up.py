@@ -16,6 +16,7 @@ lazy from jaxnet.models.surveys import overdispersed
 
 METHODS = ("overdispersed", "ratio")
 MOST_RESPONDENTS, MOST_ANSWERS = 50_000, 2_000_000
+_SHRINKAGE = 4  # In respondents.
 _COLUMNS = ["estimate", "low", "high"]
 _QUANTILES = np.array([0.5, 0.025, 0.975])
 
@@ -95,11 +96,6 @@ def scale_up(
 def _by_ratio(answers: Answers) -> ScaleUp:
     shares = np.nan_to_num(answers.sizes) / answers.population
     named, asked = answers.counts @ answers.known, answers.given @ shares
-    with np.errstate(divide="ignore", invalid="ignore"):
-        # A Poisson count's posterior, under Jeffreys' prior.
-        ends = gammaincinv(named[:, None] + 0.5, _QUANTILES[1:])
-        ends[named == 0, 0] = 0
-        degrees = np.column_stack([named, ends]) / np.where(asked > 0, asked, np.nan)[:, None]
     rows = []
     for k, share in enumerate(shares):
         # A known group is estimated from the others, as a hidden one would be.
@@ -108,8 +104,41 @@ def _by_ratio(answers: Answers) -> ScaleUp:
         rows.append(_ratio(y[used], (named - y * (share > 0))[used] / others[used]))
     sizes = Table(answers.population * np.array(rows), answers.groups, _COLUMNS)
     sizes["known"] = answers.sizes
-    note = "Each known group is estimated from the others. Degrees assume no overdispersion."
+    omega = _overdispersion(answers, np.where(answers.known, shares, np.array(rows)[:, 0]))
+    asked = np.where(asked > 0, asked, np.nan)
+    excess = np.fmax(answers.given @ (shares * np.nan_to_num(omega)) / asked, 1)
+    # Divided by its overdispersion, a count is about Poisson. This is Jeffreys' posterior for one.
+    ends = excess[:, None] * gammaincinv((named / excess)[:, None] + 0.5, _QUANTILES[1:])
+    ends[named == 0, 0] = 0
+    degrees = np.column_stack([named, ends]) / asked[:, None]
+    note = "Each known group is estimated from the others. " + (
+        "The intervals of degrees are too narrow if answers are overdispersed, which cannot be "
+        "seen from one answer a respondent."
+        if np.isnan(omega).all()
+        else f"The intervals of degrees allow for {excess.mean():.2f} times Poisson's variance."
+    )
     return ScaleUp("ratio", Table(degrees, answers.ids, _COLUMNS), sizes, note=note)
+
+
+def _overdispersion(answers: Answers, shares: np.ndarray) -> np.ndarray:
+    """Each group's variance over its mean, by moments. NaN if nobody answered about two groups.
+
+    A residual is from the respondent's own total, and so holds a part of every group's variance.
+    That makes a linear system, which is shrunk to one value for all where it says little.
+    """
+    exposure = answers.given * np.nan_to_num(shares)
+    rows = np.count_nonzero(exposure, axis=1) > 1
+    exposure, counts = exposure[rows], answers.counts[rows] * (exposure[rows] > 0)
+    part, totals = exposure / exposure.sum(axis=1, keepdims=True), counts.sum(axis=1, keepdims=True)
+    means = totals * part
+    mixing = np.diag((means * (1 - 2 * part)).sum(axis=0)) + (part**2).T @ means
+    poisson = mixing.sum(axis=1)
+    if not (seen := poisson > 0).any():
+        return np.full(len(shares), np.nan)
+    ratios = ((counts - means) ** 2).sum(axis=0)[seen] / poisson[seen]
+    mixing, common = mixing[seen] / poisson[seen, None], ratios.mean()
+    normal = mixing.T @ mixing + _SHRINKAGE / len(counts) * np.eye(len(shares))
+    return common + np.linalg.solve(normal, mixing.T @ (ratios - common))
 
 
 def _ratio(y: np.ndarray, degrees: np.ndarray) -> np.ndarray:
