@@ -165,3 +165,20 @@ def test_the_command_fits_counts_and_only_like_likelihoods_are_compared(tmp_path
     for other in (doubled, replace(fit, likelihood="likelihood")):
         with pytest.raises(jn.ModelError, match="not comparable"):
             jn.compare([fit, other])
+
+
+def test_curves_follow_the_points_where_near_pairs_differ_from_far_ones():
+    rng = np.random.default_rng(0)
+    # The small towns lie close together, and the large ones far apart.
+    size = rng.uniform(0, 3, 100)
+    x, y = np.exp(size) * rng.normal(size=(2, 100))
+    towns = jn.Network.from_edges([], 100).with_attributes(x=x, y=y, size=size)
+    model = jn.Spatial("exponential", jn.Euclidean("x", "y"), "nodecov('size')", family="poisson")
+    [net] = jn.simulate(model, towns, [2, 1, -3], seed=0)
+    axes = jn.fit(model, net, seed=0).plot().axes[0]
+    assert "observed means" in axes.get_title()
+    for line, points in zip(axes.lines[::2], axes.lines[1::2], strict=True):
+        (distance, mean), fitted = np.log(points.get_xydata().T), np.log(line.get_xydata().T)
+        assert np.median(abs(np.interp(distance, *fitted) - mean)) < 0.1
+    axes.figure.draw_without_rendering()
+    assert not axes.get_legend().get_window_extent().overlaps(axes.get_window_extent())

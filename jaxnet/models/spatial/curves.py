@@ -54,7 +54,11 @@ def curves(
     most: int,
     span: tuple[float, float] | None = None,
 ) -> list[Curve]:
-    """The `most` kinds of pair with the most ties. Each curve averages over its kind's dyads."""
+    """The `most` kinds of pair with the most ties.
+
+    At each distance a curve averages over the dyads of its kind that are about that far apart, as
+    the observed points do. Near pairs may differ from far ones in any covariate.
+    """
     dyads = _weighted_dyads(fit, setup, theta)
     kinds, label = _kinds(setup, dyads, by)
     lengths = dyads.distance[(dyads.ties > 0) & (dyads.distance > 0)]
@@ -63,16 +67,20 @@ def curves(
     backward = np.linalg.inv(setup.to_coef)
     cov = backward @ fit.state["finite_cov"] @ backward.T
     fixed, rng = on_device(setup.model, theta), np.random.default_rng(0)
+    dyads = _in_bins(dyads, limits)
+    dyads["size"] = 1.0
+    if not is_signed(setup):
+        with jax.enable_x64():
+            sizes = _means(*fixed, *(dyads[name].to_numpy() for name in ("i", "j", "centre")))
+        dyads["size"] = np.maximum(np.asarray(sizes), 1e-200)
     found = []
     for kind in sorted(dyads.ties.groupby(kinds).sum().nlargest(most).index):
         own = dyads[kinds == kind]
         shortest = np.clip(own.distance.min(), limits[0], limits[-2])
         first, last = (shortest, max(own.distance.max(), shortest)) if span is None else span
         grid = np.geomspace(first, last, _POINTS)
-        typical = own.iloc[rng.choice(len(own), _DYADS_A_CURVE, p=own.dyads / own.dyads.sum())]
         with jax.enable_x64():
-            ends = typical.i.to_numpy(), typical.j.to_numpy()
-            slopes, p = map(np.asarray, _mean(*fixed, *ends, grid))
+            slopes, p = map(np.asarray, _curve(*fixed, *_typical(own, grid, rng), grid))
         margin = 1.96 * np.sqrt(np.maximum(np.sum(slopes @ cov * slopes, axis=1), 0))
         low, high = p - margin, p + margin
         if not is_signed(setup):  # The band is even on a logarithmic axis.
@@ -97,6 +105,31 @@ def _weighted_dyads(fit: Fit, setup: Setup, theta: np.ndarray) -> pd.DataFrame:
     )
     table["distance"] = setup.model.distances.measure(i, j)
     return table[seen > 0].reset_index(drop=True)
+
+
+def _in_bins(dyads: pd.DataFrame, limits: np.ndarray) -> pd.DataFrame:
+    """With the `centre` of each dyad's bin. The first bin takes any nearer dyads too."""
+    centres = np.sqrt(limits[:-1] * limits[1:])
+    return dyads.assign(centre=centres[np.searchsorted(limits[1:-1], dyads.distance, "right")])
+
+
+def _typical(
+    dyads: pd.DataFrame, grid: np.ndarray, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Some dyads from each bin, and their weights at each distance of `grid`.
+
+    They are drawn in proportion to their `size`, since a few may hold most of a bin's total.
+    """
+    bins = dyads.groupby("centre")
+    centres, parts = np.log(list(bins.groups)), []
+    counts = map(len, np.array_split(range(_DYADS_A_CURVE), len(bins)))
+    for (_, own), count, unit in zip(bins, counts, np.eye(len(bins)), strict=True):
+        mass = own.dyads * own["size"]
+        drawn = own.iloc[rng.choice(len(own), count, p=mass / mass.sum())]
+        weights = mass.sum() / own.dyads.sum() / count / drawn["size"]
+        parts.append((drawn.i, drawn.j, np.outer(weights, np.interp(np.log(grid), centres, unit))))
+    i, j, weights = map(np.concatenate, zip(*parts, strict=True))
+    return i, j, weights.T
 
 
 def _kinds(
@@ -163,14 +196,21 @@ def _rates(dyads: pd.DataFrame, limits: np.ndarray) -> pd.DataFrame:
     )
 
 
+def _at(model: SpatialDyads, theta: Array, i: Array, j: Array, distances: Array) -> Array:
+    """Each dyad's p, or mean value, if it were that far apart."""
+    return model.mean(distances, model.predictors(theta, i, j), model.split(theta)[1])
+
+
+_means = runtime.compiled(_at)
+
+
 @runtime.compiled
-def _mean(
-    model: SpatialDyads, theta: Array, i: Array, j: Array, distances: Array
+def _curve(
+    model: SpatialDyads, theta: Array, i: Array, j: Array, weights: Array, distances: Array
 ) -> tuple[Array, Array]:
-    """The dyads' mean p, or value, if they were each distance apart, after its gradient."""
+    """The dyads' weighted mean at each distance, after its gradient."""
 
-    def mean(theta: Array, distance: Array) -> tuple[Array, Array]:
-        predictors, own = model.predictors(theta, i, j), model.split(theta)[1]
-        return (model.mean(jnp.full(i.shape, distance), predictors, own).mean(),) * 2
+    def mean(theta: Array, weights: Array, distance: Array) -> tuple[Array, Array]:
+        return (weights @ _at(model, theta, i, j, jnp.full(i.shape, distance)),) * 2
 
-    return jax.vmap(jax.grad(mean, has_aux=True), (None, 0))(theta, distances)
+    return jax.vmap(jax.grad(mean, has_aux=True), (None, 0, 0))(theta, weights, distances)

@@ -44,8 +44,20 @@ def plot(
         floor = (rates.min() if rates.size else values.max() / 100) / 30
         ceiling = np.inf if is_valued(setup) else 1.1
         axes.set(yscale="log", ylim=(max(values.min() / 2, floor), min(values.max() * 2, ceiling)))
-    axes.set_title("Lines: fitted, with robust 95% bands. Points: observed rates.", size="medium")
+    points = "means" if is_valued(setup) else "rates"
+    title = f"Lines: fitted, with robust 95% bands. Points: observed {points}."
+    axes.set_title(title, size="medium")
     if len(found) > 1:
-        axes.legend(frameon=False, loc="lower left")
+        _legend(axes, [curve.label for curve in found], is_outside=ax is None)
     tidy(axes)
     return axes.figure
+
+
+def _legend(axes: Any, labels: list[str], is_outside: bool) -> None:
+    """Below a figure of our own, where it hides nothing; a caller's layout has no room for that."""
+    if not is_outside:
+        axes.legend(frameon=False, loc="best")
+        return
+    columns = int(np.clip(80 // (max(map(len, labels)) + 8), 1, 3))
+    axes.legend(frameon=False, loc="upper center", bbox_to_anchor=(0.5, -0.14), ncols=columns)
+    axes.figure.set_figheight(axes.figure.get_figheight() + 0.22 * np.ceil(len(labels) / columns))
