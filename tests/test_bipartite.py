@@ -168,3 +168,8 @@ def test_a_written_network_keeps_its_modes(tmp_path):
 def test_a_gap_in_one_modes_column_does_not_advise_dropping_the_other(women):
     with pytest.raises(jn.InputError, match=r"1 node\(s\) of that mode"):
         jn.statistics("b1cov('x')", women.with_attributes(x=women.nodes.x.shift()))
+
+
+def test_the_modes_are_in_the_order_of_any_other_levels():
+    net = jn.Network.from_edges([(0, 1)]).with_attributes(kind=["Events", "actors"])
+    assert net.bipartite("kind").is_second.tolist() == [True, False]

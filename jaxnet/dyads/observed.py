@@ -94,25 +94,29 @@ def _key(i: np.ndarray, j: np.ndarray, n: int) -> np.ndarray:
     return np.minimum(i, j).astype(np.int64) * n + np.maximum(i, j)
 
 
+def _listed_pairs(net: Network) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct pairs i < j; and for each tie, then each missing dyad, its pair and its way."""
+    source, target = np.concatenate([net.edge_index, net.missing]).T
+    keys, slot = np.unique(_key(source, target, net.n_nodes), return_inverse=True)
+    i, j = np.divmod(keys, net.n_nodes)
+    return i, j, slot, source > target
+
+
 def _single_pairs(net: Network) -> Pairs:
     if not net.directed and not len(net.missing):
         return Pairs.of(net.edge_index[:, 0], net.edge_index[:, 1], 1, FORWARD)
-    source, target = np.concatenate([net.edge_index, net.missing]).T
-    bits = np.where(source < target, FORWARD, BACKWARD)
+    i, j, slot, is_backward = _listed_pairs(net)
+    bits = np.where(is_backward, BACKWARD, FORWARD)
     bits[net.n_edges :] <<= HIDDEN
-    keys, slot = np.unique(_key(source, target, net.n_nodes), return_inverse=True)
-    i, j = np.divmod(keys, net.n_nodes)
-    return Pairs.of(i, j, 1, np.bincount(slot, bits, len(keys)))
+    return Pairs.of(i, j, 1, np.bincount(slot, bits, len(i)))
 
 
 def _valued_pairs(net: Network) -> Pairs:
-    source, target = np.concatenate([net.edge_index, net.missing]).T
-    keys, slot = np.unique(_key(source, target, net.n_nodes), return_inverse=True)
-    values = np.zeros((len(keys), 2))
-    values[slot, (source > target) * 1] = np.append(
+    i, j, slot, is_backward = _listed_pairs(net)
+    values = np.zeros((len(i), 2))
+    values[slot, is_backward * 1] = np.append(
         [] if net.weights is None else net.weights, np.full(len(net.missing), np.inf)
     )
-    i, j = np.divmod(keys, net.n_nodes)
     return Pairs.of(i, j, 1, values.view(complex).ravel())
 
 

@@ -58,12 +58,22 @@ def penalty_of(prior: Any, names: list[str], to_coef: np.ndarray) -> Penalty:
     by_name = dict.fromkeys(names, prior) if isinstance(prior, Normal) else prior or {}
     if not isinstance(by_name, Mapping) or not all(isinstance(p, Normal) for p in by_name.values()):
         raise ModelError("prior= takes jn.Normal(mean, sd), or a dict of them by coefficient name.")
+    _require_among(by_name, names)
+    mean, sd = np.array([(p.mean, p.sd) for p in by_name.values()], float).reshape(-1, 2).T
+    return Penalty(to_coef[[names.index(name) for name in by_name]] / sd[:, None], mean / sd)
+
+
+def shared_out(prior: Mapping[str, Any], names: list[list[str]]) -> list[dict[str, Any]]:
+    """For each model of a search, the part of `prior` that is among its `names`."""
+    _require_among(prior, list(dict.fromkeys(name for own in names for name in own)))
+    return [{name: each for name, each in prior.items() if name in own} for own in names]
+
+
+def _require_among(by_name: Mapping[str, Any], names: list[str]) -> None:
     for name in by_name.keys() - names:
         raise ModelError(
             f"The prior names {name!r}, which is no coefficient. {alternatives(name, names)}"
         )
-    mean, sd = np.array([(p.mean, p.sd) for p in by_name.values()], float).reshape(-1, 2).T
-    return Penalty(to_coef[[names.index(name) for name in by_name]] / sd[:, None], mean / sd)
 
 
 def weak_unless_given(

@@ -7,6 +7,7 @@ import pandas as pd
 
 from jaxnet.errors import InputError, alternatives, some
 from jaxnet.limits import require_dense
+from jaxnet.network.levels import sorted_levels as sorted_levels
 from jaxnet.network.network import Network
 from jaxnet.network.numbers import ADVICE, as_numbers
 
@@ -53,16 +54,6 @@ def label(level: Any) -> str:
     if isinstance(level, float | np.floating):
         return f"{level:.15g}"
     return str(level)
-
-
-def sorted_levels(values: pd.Series) -> list[Any]:
-    """Distinct values in order: a categorical's own, else numeric, else alphabetical."""
-    if isinstance(values.dtype, pd.CategoricalDtype):
-        return values.cat.remove_unused_categories().cat.categories.tolist()
-    levels = values.unique().tolist()
-    if all(isinstance(level, int | float | np.number) for level in levels):
-        return sorted(levels)
-    return sorted(levels, key=lambda level: (str(level).casefold(), str(level).swapcase()))
 
 
 def dyad_matrix(net: Network, name: str, user: str) -> np.ndarray:

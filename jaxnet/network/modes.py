@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.errors import InputError, ModelError, some
+from jaxnet.network.levels import sorted_levels
 
 
 def by_column(values: pd.Series) -> np.ndarray:
     """Whether each node has the later of the column's two values."""
-    kinds = pd.Categorical(values).remove_unused_categories()
-    if len(kinds.categories) != 2 or values.hasnans:
+    if values.nunique() != 2 or values.hasnans:
         raise InputError(
             f"A bipartite network needs one of two values for every node, but column "
             f"{values.name!r} has {some(values.unique())}."
         )
-    return kinds.codes == 1
+    return (values == sorted_levels(values)[1]).to_numpy(bool)
 
 
 def by_direction(ids: pd.Index, edge_index: np.ndarray, directed: bool) -> np.ndarray:

@@ -96,32 +96,42 @@ def _mode_degrees(net: Network, mode: int) -> pd.Series:
     return pd.Series(degree[net.is_second == mode]).value_counts()
 
 
-def value_checks(net: Network, is_continuous: bool) -> dict[str, Check | None]:
-    """For a model of the ties' values. A continuous one ties every dyad, so has no structure."""
+def count_checks() -> dict[str, Check | None]:
+    """For a model of ties that hold counts."""
+    return {
+        "tie value": lambda net: _by_size(_values(net)),
+        "node's total": lambda net: _by_size(_totals(net)),
+    }
 
-    def strengths(net: Any) -> np.ndarray:
-        return np.bincount(net.edge_index.ravel(), net.weights.repeat(2), net.n_nodes)
 
-    def values(net: Any) -> np.ndarray:
-        return net.weights
+def real_value_checks(net: Network) -> dict[str, Check | None]:
+    """For a model of real values. It ties every dyad, so it has no structure to check."""
+    value_lows, total_lows = _bin_lows(_values(net)), _bin_lows(_totals(net))
 
-    def binned(measure: Callable[[Any], np.ndarray]) -> Check:
-        if not is_continuous:
-            return lambda net: _by_size(measure(net))
-        lows = np.unique(np.histogram_bin_edges(np.append(measure(net), 0), 20)[:-1])
+    def values(net: Network) -> pd.Series:
+        untied = net.n_dyads - net.n_unobserved - net.n_edges  # These have the value 0.
+        return _binned(_values(net), value_lows) + untied * _binned(np.zeros(1), value_lows)
 
-        def counts(net: Network) -> pd.Series:
-            bins = np.searchsorted(lows[1:], np.append(measure(net), 0), "right")
-            found = np.bincount(bins[:-1], minlength=len(lows))
-            if measure is values:  # An untied dyad has the value 0.
-                found[bins[-1]] += net.n_dyads - net.n_unobserved - net.n_edges
-            return pd.Series(found, lows)
+    dropped = dict.fromkeys([*_standard_checks(net, 0), "tie length"])
+    checks = {"tie value": values, "node's total": lambda net: _binned(_totals(net), total_lows)}
+    return {**dropped, **checks}
 
-        return counts
 
-    dropped = [*_standard_checks(net, 0), "tie length"] * is_continuous
-    checks = {"tie value": binned(values), "node's total": binned(strengths)}
-    return {**dict.fromkeys(dropped), **checks}
+def _values(net: Any) -> np.ndarray:
+    return net.weights
+
+
+def _totals(net: Network) -> np.ndarray:
+    return np.bincount(net.edge_index.ravel(), _values(net).repeat(2), net.n_nodes)
+
+
+def _bin_lows(values: np.ndarray) -> np.ndarray:
+    return np.unique(np.histogram_bin_edges(np.append(values, 0), 20)[:-1])
+
+
+def _binned(values: np.ndarray, lows: np.ndarray) -> pd.Series:
+    bins = np.searchsorted(lows[1:], values, "right")
+    return pd.Series(np.bincount(bins, minlength=len(lows)), lows)
 
 
 def _by_size(counts: np.ndarray) -> pd.Series:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -10,6 +10,7 @@ import pandas as pd
 
 from jaxnet.errors import ModelError
 from jaxnet.network.network import Network
+lazy from jaxnet.inference.priors import shared_out
 
 if TYPE_CHECKING:
     from jaxnet.results.fit import Fit
@@ -24,6 +25,14 @@ class Options:
     prior: Any = None
     optimizer: Any = None
     dtype: np.dtype | None = None
+
+    def for_each(self, models: Sequence[Model], net: Any) -> list[Options]:
+        """In a search, a named prior goes to the models that have that name."""
+        if len(models) == 1 or not (self.prior and isinstance(self.prior, Mapping)):
+            return [self] * len(models)
+        names = [model.prior_names(net) or list(self.prior) for model in models]
+        priors = shared_out(self.prior, names)
+        return [replace(self, prior=prior or None) for prior in priors]
 
 
 class Model(ABC):
@@ -70,7 +79,12 @@ class Model(ABC):
     @classmethod
     def estimate_all(cls, models: Sequence[Any], net: Network, options: Options) -> list[Fit]:
         """Fit several models of this class to one network, sharing what work they can."""
-        return [model.estimate([net], options) for model in models]
+        each = zip(models, options.for_each(models, net), strict=True)
+        return [model.estimate([net], own) for model, own in each]
+
+    def prior_names(self, net: Network) -> list[str] | None:
+        """The keys that a dict of priors may have. Without them, a search passes the whole dict."""
+        return None
 
     def features(self) -> dict[str, Any]:
         """The model's row in the table of a search. True marks a term that it has."""

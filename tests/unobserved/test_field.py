@@ -227,3 +227,13 @@ def test_a_fit_is_saved_checked_and_filled_in(tmp_path, monkeypatch, capsys):
     counts = jn.load("fit").gof(20, seed=0)["known values"]
     assert counts.observed["nodes yes"] == 5
     assert counts["mean"][:2].sum() == pytest.approx(10)
+
+
+def test_a_search_gives_a_named_prior_to_the_models_that_have_it():
+    net, prior = small()[0], {"nodecov.x": jn.Normal(0, 0.1)}
+    models = [jn.Autologistic("y"), MODEL]
+    found = jn.search(models, net, prior=prior).fits
+    np.testing.assert_allclose(found[1].coef, jn.fit(models[0], net).coef)
+    np.testing.assert_allclose(found[2].coef, jn.fit(MODEL, net, prior=prior).coef)
+    with pytest.raises(jn.ModelError, match=r"nodecov.z.*nodecov.x"):
+        jn.search(models, net, prior={"nodecov.z": jn.Normal(0, 1)})

@@ -126,6 +126,9 @@ class ERGM(Model):
             state={"finite_coef": outcome.coef, **outcome.state},
         )
 
+    def prior_names(self, net: Data) -> list[str]:
+        return list(self._on(net).names)
+
     def bind(self, net: Network) -> BoundERGM:
         """The model on `net`, as pure functions for jit, grad, vmap and optax."""
         if isinstance(net, GroupedNetwork):

@@ -100,6 +100,9 @@ class Autologistic(Model):
     def block_names(self, fit: Fit) -> pd.Index:
         return self._on(fit.network).levels
 
+    def prior_names(self, net: Network) -> list[str]:
+        return self._on(net).names
+
     def bind(self, net: Network) -> BoundField:
         """The model on `net`, as pure functions for jit, grad, vmap and optax."""
         return BoundField.of(self._on(net))

@@ -39,11 +39,10 @@ def fit_all(models: Sequence[Spatial], net: Data, options: Options) -> list[Fit]
     require_variation(net, models[0].is_valued)
     for setup, own in zip(setups, nets, strict=True):
         setup.require_estimable(nodes_of(own))
+    runs, settings = _estimators(models, setups, observed), options.for_each(models, net)
     fits = [
-        replace(_fit(model, setup, own, observed, options, run), likelihood=model.likelihood)
-        for model, setup, own, run in zip(
-            models, setups, nets, _estimators(models, setups, observed), strict=True
-        )
+        replace(_fit(model, setup, own, observed, chosen, run), likelihood=model.likelihood)
+        for model, setup, own, chosen, run in zip(models, setups, nets, settings, runs, strict=True)
     ]
     if any(model.effects for model in models):
         return fits

@@ -35,7 +35,7 @@ from jaxnet.network.grouped import Data, GroupedNetwork, nodes_of, table_of
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import in_order, require_searchable
 from jaxnet.results.fit import Fit
-from jaxnet.results.gof import value_checks
+from jaxnet.results.gof import count_checks, real_value_checks
 from jaxnet.results.independent import fitted_theta, located_pairs, predicted
 from jaxnet.results.model import Check, Model, Options
 from jaxnet.terms.design import Formula, formula_terms, require_known
@@ -196,6 +196,9 @@ class Spatial(Model):
     def estimate_all(cls, models: Sequence[Spatial], net: Data, options: Options) -> list[Fit]:
         return fit_all(models, net, options)
 
+    def prior_names(self, net: Data) -> list[str]:
+        return self.setup(self.placed(net)[0]).names
+
     def bind(self, net: Data) -> BoundSpatial:
         """The model on `net`, as pure functions for jit, grad, vmap and optax."""
         setup = self.setup(net, scores={kind: np.zeros(net.n_nodes) for kind in self.effects})
@@ -293,7 +296,8 @@ class Spatial(Model):
             return pd.Series(counts, lows, dtype=float)
 
         if self.is_valued:
-            return {"tie length": tie_lengths} | value_checks(fit.network, self.family == "normal")
+            own = real_value_checks(fit.network) if self.family == "normal" else count_checks()
+            return {"tie length": tie_lengths} | own
         return {"tie length": tie_lengths}
 
     def plot(self, fit: Fit, **options: Any) -> Any:
