@@ -32,6 +32,7 @@ lazy from jaxnet.io.reading import read_groups as read_groups
 lazy from jaxnet.io.writing import write as write
 lazy from jaxnet.models.blocks.mixed.model import MixedMembership as MixedMembership
 lazy from jaxnet.models.blocks.model import BlockModel as BlockModel
+lazy from jaxnet.models.dyadic import DyadicModel as DyadicModel
 lazy from jaxnet.models.ergm.model import ERGM as ERGM
 lazy from jaxnet.models.ergm.terms.custom import NetworkTerm as NetworkTerm
 lazy from jaxnet.models.field.model import Autologistic as Autologistic

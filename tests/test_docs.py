@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from jaxnet.cli import main
+from scripts.manual import EXAMPLE, FIGURE, term_index
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize(
@@ -26,6 +26,12 @@ def test_examples_run(page, tmp_path, monkeypatch):
             exec(compile(code, page.name, "exec"), scope)
         for command in re.findall(r"^\$ jaxnet (.*)", code, re.MULTILINE):
             assert main(shlex.split(command)) == 0
+    for name in FIGURE.findall(page.read_text("utf-8")):
+        assert (tmp_path / name).exists()
+
+
+def test_the_index_of_terms_is_current():
+    assert (ROOT / "docs" / "term-index.md").read_text("utf-8") == term_index()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -6,6 +6,7 @@ from jaxnet.errors import InputError, ModelError
 from jaxnet.io.files import FilePath
 from jaxnet.models.blocks.mixed.model import MixedMembership
 from jaxnet.models.blocks.model import BlockModel
+from jaxnet.models.dyadic import DyadicModel
 from jaxnet.models.ergm.model import ERGM
 from jaxnet.models.field.model import Autologistic
 from jaxnet.models.latent.model import LatentSpace
@@ -16,7 +17,15 @@ from jaxnet.results.model import Model
 
 MODELS: dict[str, type[Model]] = {
     model.kind: model
-    for model in (Spatial, ERGM, LatentSpace, BlockModel, MixedMembership, Autologistic)
+    for model in (
+        Spatial,
+        ERGM,
+        LatentSpace,
+        BlockModel,
+        MixedMembership,
+        Autologistic,
+        DyadicModel,
+    )
 }
 
 

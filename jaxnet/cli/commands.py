@@ -19,7 +19,7 @@ from jaxnet.network.attributes import MissingValueError
 from jaxnet.progress import log, showing
 from jaxnet.results.arguments import checked_seed
 from jaxnet.results.model import Model
-from jaxnet.results.summary import printable
+from jaxnet.results.tables import printable
 lazy from jaxnet.api import study
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import jaxnet as jn
 from jaxnet.cli.data import read_network
 from jaxnet.progress import log, showing
-from jaxnet.results.summary import printable
+from jaxnet.results.tables import printable
 
 
 def describe(args: Namespace) -> None:

@@ -14,7 +14,7 @@ from jaxnet.io.files import nodes_beside, replacing
 from jaxnet.io.values import escaped
 from jaxnet.network.attributes import numeric
 from jaxnet.results.arguments import checked_seed
-from jaxnet.results.summary import printable
+from jaxnet.results.tables import printable
 
 
 def validate(args: Namespace) -> None:

@@ -44,6 +44,19 @@ def in_order(coef: Any, names: list[str]) -> Any:
     return coef
 
 
+def finite(coef: Any, names: list[str]) -> np.ndarray:
+    try:
+        values = np.asarray(coef, float)
+    except TypeError, ValueError:
+        raise ModelError("Coefficients must be numbers.") from None
+    if (bad := ~np.isfinite(values)).any():
+        raise ModelError(
+            f"{some(np.array(names)[bad])} must be finite. For a fit on the boundary, use "
+            "fit.params or fit.simulate()."
+        )
+    return values
+
+
 def require_searchable(count: int) -> None:
     if not 0 < count <= MOST_MODELS:
         raise ModelError(f"A search takes 1 to {MOST_MODELS:,} models, not {count:,}.")

@@ -11,7 +11,7 @@ from jaxnet.errors import ModelError, alternatives
 from jaxnet.network.grouped import Data, GroupedNetwork
 from jaxnet.network.network import Network
 from jaxnet.results.fit import Fit
-from jaxnet.results.summary import Table
+from jaxnet.results.tables import Table
 from jaxnet.results.validation import SCORES, CrossValidation
 
 _CRITERIA = ("bic", "aic")

@@ -6,7 +6,7 @@ from typing import Any
 lazy from matplotlib.figure import Figure
 lazy from matplotlib.pyplot import figure
 
-from jaxnet.results.summary import printable
+from jaxnet.results.tables import printable
 
 
 def new_figure(width: float, height: float) -> Any:

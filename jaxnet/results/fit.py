@@ -14,10 +14,11 @@ from jaxnet.inference import diagnostics
 from jaxnet.io.files import FilePath
 from jaxnet.network.grouped import table_of
 from jaxnet.network.network import Network
-from jaxnet.results import storage, summary
+from jaxnet.results import export, storage, summary
 from jaxnet.results.arguments import checked_count, checked_seed
 from jaxnet.results.gof import GoodnessOfFit, goodness_of_fit
 from jaxnet.results.model import Model
+from jaxnet.results.tables import Table, Text
 
 _DRAWS = "draws."
 
@@ -112,7 +113,7 @@ class Fit:
     @property
     def positions(self) -> pd.DataFrame:
         """Each node's place in a latent space, by id."""
-        return summary.Table(self._by_node("positions"), self.network.nodes.index)
+        return Table(self._by_node("positions"), self.network.nodes.index)
 
     @property
     def labels(self) -> pd.Series:
@@ -125,13 +126,13 @@ class Fit:
     def memberships(self) -> pd.DataFrame:
         """Each node's share in each block or cluster, by id."""
         shares = self._by_node("memberships")
-        return summary.Table(shares, self.network.nodes.index, self._block_names())
+        return Table(shares, self.network.nodes.index, self._block_names())
 
     @property
     def block_matrix(self) -> pd.DataFrame:
         """The probability of a tie from each row's block to each column's."""
         names = self._block_names()
-        return summary.Table(self._by_node("block_matrix"), names, names)
+        return Table(self._by_node("block_matrix"), names, names)
 
     @property
     def effects(self) -> pd.DataFrame:
@@ -142,7 +143,7 @@ class Fit:
                 means[kind] = self.state[_DRAWS + kind].mean(axis=(0, 1))
         if not (found := {kind: mean for kind, mean in means.items() if mean is not None}):
             raise ModelError(f"A fit of this model has no effects: {self.title}.")
-        return pd.DataFrame(found, self.network.nodes.index)
+        return Table(found, self.network.nodes.index)
 
     @property
     def chains(self) -> dict[str, np.ndarray]:
@@ -166,17 +167,28 @@ class Fit:
             "effective_size": diagnostics.effective_size(draws),
             "r_hat": diagnostics.r_hat(draws),
         }
-        return summary.Table(columns, self.coef.index)
+        return Table(columns, self.coef.index)
 
     def table(self) -> pd.DataFrame:
         """The coefficients with their errors, z and p values, and status."""
         return summary.coefficient_table(self)
 
-    def summary(self) -> summary.Text:
+    def summary(self) -> Text:
         return summary.summarise(self)
 
     def __repr__(self) -> str:
         return self.summary()
+
+    def _repr_html_(self) -> str:
+        return export.as_html(self)
+
+    def to_markdown(self) -> Text:
+        """The summary, with its coefficients as a pipe table."""
+        return export.as_markdown(self)
+
+    def to_latex(self) -> Text:
+        """The summary, with its coefficients as a tabular for the booktabs package."""
+        return export.as_latex(self)
 
     def predict(self, pairs: Any, nodes: Any = None) -> np.ndarray:
         """Tie probabilities, or mean values, for (k, 2) ids. The table `nodes` brings new nodes."""

@@ -13,7 +13,7 @@ from jaxnet.network.network import Network
 from jaxnet.progress import report
 from jaxnet.results.figures import new_figure, plain, tidy
 from jaxnet.results.model import Check
-from jaxnet.results.summary import Table, printable
+from jaxnet.results.tables import Table, printable
 
 _MOST_PRINTED_ROWS = 15
 

@@ -1,6 +1,6 @@
 """What the fits of all models with independent dyads share."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -11,8 +11,9 @@ from jaxnet.dyads.model import probabilities
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.valued import ValuedModel, laws
 from jaxnet.errors import InputError, ModelError, some
-from jaxnet.inference.independent import TARGET_ERROR, Estimate, Regression
-from jaxnet.inference.posterior import Posterior
+from jaxnet.inference.independent import TARGET_ERROR, Estimate, Regression, estimate
+from jaxnet.inference.posterior import METHODS, Posterior, posterior
+from jaxnet.inference.priors import weak_unless_given
 from jaxnet.inference.sharing import gaps_on_common_draws
 from jaxnet.network.grouped import Data, GroupedNetwork, table_of
 from jaxnet.network.ids import find_column, locate, node_table, pair_ends
@@ -21,6 +22,30 @@ from jaxnet.network.network import Network
 from jaxnet.progress import log
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Model, Options
+
+
+def fit_regression(
+    model: Model,
+    net: Data,
+    regression: Regression,
+    observed: Observed,
+    starts: np.ndarray,
+    options: Options,
+    run: Callable[..., Estimate] = estimate,
+    review: Callable[[Estimate], Iterable[str]] = lambda result: (),
+) -> Fit:
+    """By any method. `review` may refuse the peak, and gives notes on it."""
+    is_bayesian, settings, names = options.method in METHODS, options, regression.names
+    if is_bayesian:
+        prior = weak_unless_given(options.prior, names, regression.to_coef, starts[0])
+        settings = replace(options, prior=prior, method="auto")
+    result = run(regression, observed, starts, **vars(settings))
+    notes = review(result)
+    if not (is_bayesian and result.converged):
+        return as_fit(model, net, names, result, options, *notes)
+    found = posterior(regression, observed, result, prior, options.method, options.seed)
+    mode = as_fit(model, net, names, result, replace(options, prior=None))
+    return with_posterior(mode, found, options.method)
 
 
 def as_fit(

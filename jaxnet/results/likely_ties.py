@@ -12,7 +12,7 @@ from jaxnet.network.ids import locate
 from jaxnet.network.network import Network
 from jaxnet.progress import report, showing
 from jaxnet.results.fit import Fit
-from jaxnet.results.summary import Table
+from jaxnet.results.tables import Table
 
 TILE = 1024
 MOST_DYADS, MOST_ROWS = 2_000_000_000, 50_000_000

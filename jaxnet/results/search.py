@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxnet.results.compare import compare
 from jaxnet.results.fit import Fit
-from jaxnet.results.summary import printable
+from jaxnet.results.tables import Table, printable
 
 
 class Search(Mapping[Any, Fit]):
@@ -25,7 +25,7 @@ class Search(Mapping[Any, Fit]):
         parts = list(dict.fromkeys(column.partition(": ")[0] for column in columns))
         ordered = sorted(columns, key=lambda column: parts.index(column.partition(": ")[0]))
         rows = [[own.get(column, False) for column in ordered] for own in features.values()]
-        table = pd.DataFrame(rows, list(features), ordered)
+        table = Table(rows, list(features), ordered)
         order = [*ranks.index, *(name for name in fits if name not in ranks.index)]
         self.table = table.join(ranks[["n_parameters", "bic", "delta_bic"]]).loc[order]
         errors = {name: 2 * float(fit.state.get("gap_error", 0)) for name, fit in fits.items()}

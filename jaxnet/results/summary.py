@@ -8,32 +8,13 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.results.model import Model
+from jaxnet.results.tables import Table, Text, printable
 
 if TYPE_CHECKING:
     from jaxnet.results.fit import Fit
 
 _WIDTH = 100
 _STARS = ((0.001, "***"), (0.01, "**"), (0.05, "*"))
-
-
-class Text(str):
-    """Text that shows as itself at a prompt and in a notebook."""
-
-    def __repr__(self) -> str:
-        return str.__str__(self)
-
-
-class Table(pd.DataFrame):
-    """A DataFrame in which a notebook does not typeset a label such as '$10-$20' as maths."""
-
-    def _repr_html_(self) -> str | None:
-        with pd.option_context("display.html.use_mathjax", False):
-            return super()._repr_html_()
-
-
-def printable(label: object) -> str:
-    """A user's label without the control characters that a terminal would act on."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(label))
 
 
 def coefficient_table(fit: Fit) -> pd.DataFrame:
@@ -56,6 +37,13 @@ def coefficient_table(fit: Fit) -> pd.DataFrame:
 
 
 def summarise(fit: Fit) -> Text:
+    own_lines = fit.model and fit.model.estimate_lines(fit)
+    remarks = [line for note in notes(fit) for line in _note_lines(note)]
+    parts = heading(fit), own_lines or _coefficient_lines(fit), [scores(fit)], remarks
+    return Text("\n\n".join("\n".join(lines) for lines in parts if lines))
+
+
+def heading(fit: Fit) -> list[str]:
     nodes = sum(net.n_nodes for net in fit.networks)
     edges = sum(net.n_edges for net in fit.networks)
     several = f"{len(fit.networks)} networks, " if len(fit.networks) > 1 else ""
@@ -63,25 +51,27 @@ def summarise(fit: Fit) -> Text:
     observed = "observed " * any(net.n_unobserved > 0 for net in fit.networks)
     direction = "directed" if fit.network.directed else "undirected"
     direction = direction if getattr(fit.network, "is_second", None) is None else "bipartite"
-    error = f" (Monte Carlo error {fit.loglik_error:.2g})" if fit.loglik_error else ""
-    notes = list(fit.notes)
-    own_lines = fit.model and fit.model.estimate_lines(fit)
-    if fit.converged and fit.robust_cov is not None and not own_lines:
-        notes.insert(0, "z and p use the robust SE, or the model's where that is larger.")
-    lines = [
+    return [
         *([] if fit.converged else ["NOT CONVERGED: these values are not estimates.", ""]),
         printable(fit.title),
         f"{several}{nodes:,} nodes{groups}, {edges:,} {direction} edges, "
         f"{fit.n_dyads:,} {observed}{(fit.model or Model).unit}",
         f"Method: {fit.method}, seed {fit.seed}",
-        "",
-        *(own_lines or _coefficient_lines(fit)),
-        "",
-        f"Log-{fit.likelihood} {fit.loglik:,.2f}{error}   AIC {fit.aic:,.2f}   BIC {fit.bic:,.2f}",
-        *([""] if notes else []),
-        *(line for note in notes for line in _note_lines(note)),
     ]
-    return Text("\n".join(lines))
+
+
+def scores(fit: Fit) -> str:
+    error = f" (Monte Carlo error {fit.loglik_error:.2g})" if fit.loglik_error else ""
+    return (
+        f"Log-{fit.likelihood} {fit.loglik:,.2f}{error}   AIC {fit.aic:,.2f}   BIC {fit.bic:,.2f}"
+    )
+
+
+def notes(fit: Fit) -> list[str]:
+    has_table = not (fit.model and fit.model.estimate_lines(fit))
+    is_robust = fit.converged and fit.robust_cov is not None and has_table
+    robust = "z and p use the robust SE, or the model's where that is larger."
+    return [*[robust] * is_robust, *fit.notes]
 
 
 def _note_lines(note: str) -> list[str]:
@@ -97,7 +87,8 @@ def _number(value: float) -> str:
     return f"{value:.4f}" if 1e-3 <= abs(value) < 1e6 or value == 0 else f"{value:.2e}"
 
 
-def _coefficient_lines(fit: Fit) -> list[str]:
+def coefficient_cells(fit: Fit) -> list[list[str]]:
+    """A row of headings, and then each coefficient's name, numbers and remark."""
     errors = {"se": "SE"}
     if fit.robust_cov is not None:
         errors["robust_se"] = "Robust SE"
@@ -116,6 +107,11 @@ def _coefficient_lines(fit: Fit) -> list[str]:
             cells += [f"{row['z']:.2f}", "<0.0001" if row["p"] < 1e-4 else f"{row['p']:.4f}"]
             cells += [next((stars for level, stars in _STARS if row["p"] < level), "")]
         rows.append([printable(name), *cells])
+    return rows
+
+
+def _coefficient_lines(fit: Fit) -> list[str]:
+    rows = coefficient_cells(fit)
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from jaxnet.network.network import Network
 from jaxnet.results.folds import Fold
-from jaxnet.results.summary import Table, printable
+from jaxnet.results.tables import Table, printable
 
 SCORES = ("auc", "average_precision", "log_score")
 _NEIGHBOURS_AT_ONCE = 4_000_000

@@ -21,7 +21,9 @@ def edges(context: Context) -> Term:
 
 
 def nodematch(context: Context, attr: Any, diff: Any = False, levels: Any = None) -> Term:
-    """1 if both nodes have the same level; with `diff`, one statistic for each level."""
+    """1 if both nodes have the same level: `nodematch.g`. With `diff`, one for each level:
+    `nodematch.g.a`.
+    """
     by_level = bool(context.choice("diff", diff, [True, False]))
     name, known, codes = context.categories(attr, new_levels=not by_level)
     kept = context.select(known, levels)
@@ -41,7 +43,7 @@ def nodematch(context: Context, attr: Any, diff: Any = False, levels: Any = None
 
 
 def nodemix(context: Context, attr: Any, levels: Any = None, levels2: Any = -1) -> Term:
-    """One indicator for each pair of levels but the first."""
+    """One indicator for each pair of levels but the first: `mix.g.a.b`."""
     name, known, codes = context.categories(attr)
     kept, directed = context.select(known, levels), context.net.directed
     size = len(kept)
@@ -64,6 +66,9 @@ def nodemix(context: Context, attr: Any, levels: Any = None, levels2: Any = -1) 
 
 def _factor(end: str) -> Callable[..., Term]:
     def factor(context: Context, attr: Any, levels: Any = -1) -> Term:
+        """How many of the two nodes have each level but the first: `nodefactor.g.b`. With o, only
+        the sender counts, and with i the receiver.
+        """
         if end:
             context.require_directed("nodefactor")
         name, known, codes = context.categories(attr)
@@ -79,6 +84,7 @@ def _factor(end: str) -> Callable[..., Term]:
 
 def _covariate(end: str) -> Callable[..., Term]:
     def covariate(context: Context, attr: Any) -> Term:
+        """x_i + x_j. With o, the sender's value alone, and with i the receiver's."""
         if end:
             context.require_directed("nodecov")
         scores, sd, mean = context.standardised(attr)
@@ -90,6 +96,7 @@ def _covariate(end: str) -> Callable[..., Term]:
 
 def _mode_factor(mode: int) -> Callable[..., Term]:
     def factor(context: Context, attr: Any, levels: Any = -1) -> Term:
+        """Whether the node of that mode has each level but the first."""
         inside = context.mode(mode)
         with context.among(inside) as view:
             name, known, own = view.categories(attr)
@@ -109,6 +116,7 @@ def _mode_factor(mode: int) -> Callable[..., Term]:
 
 def _mode_covariate(mode: int) -> Callable[..., Term]:
     def covariate(context: Context, attr: Any) -> Term:
+        """The value at the node of that mode."""
         inside = context.mode(mode)
         scores = np.zeros(len(inside))
         with context.among(inside) as view:
@@ -120,7 +128,7 @@ def _mode_covariate(mode: int) -> Callable[..., Term]:
 
 
 def absdiff(context: Context, attr: Any, pow: Any = 1) -> Term:
-    """|x_i − x_j| ** pow."""
+    """The absolute difference, to the power `pow`: `absdiff.x`, `absdiff2.x`."""
     if pow == 0:
         raise context.error("pow must be positive.")
     return _difference(context, f"absdiff{_power_label(pow)}", attr, pow, "abs", 1)
@@ -129,7 +137,9 @@ def absdiff(context: Context, attr: Any, pow: Any = 1) -> Term:
 def diff(
     context: Context, attr: Any, pow: Any = 1, dir: Any = "t-h", sign_action: Any = "identity"
 ) -> Term:
-    """(sender's value − receiver's) ** pow, or the reverse with dir='h-t'. pow=0 gives the sign."""
+    """The sender's value less the receiver's, to the power `pow`: `diff.t-h.x`. `dir='h-t'`
+    reverses it, and `pow=0` gives its sign. Directed.
+    """
     forward, backward = ["t-h", "tail-head"], ["h-t", "head-tail"]
     context.choice("dir", dir, forward + backward)
     context.choice("sign.action", sign_action, ["identity", "abs", "posonly", "negonly"])

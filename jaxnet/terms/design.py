@@ -16,7 +16,7 @@ from jaxnet.limits import MOST_STATISTICS
 from jaxnet.network.network import Network
 from jaxnet.terms.catalogue import BUILDERS
 from jaxnet.terms.custom import PairTerm
-from jaxnet.terms.kernels import Array, Entry, Kernel
+from jaxnet.terms.kernels import Array, Constant, Entry, Kernel
 from jaxnet.terms.parser import Call, parse
 from jaxnet.terms.term import Context, Term
 
@@ -42,6 +42,10 @@ def formula_terms(formula: Formula) -> list[Call | PairTerm]:
                 f"A formula is made of text and functions of two nodes, not {piece!r}."
             )
     return terms
+
+
+def formula_text(terms: Sequence[Call | PairTerm]) -> str:
+    return " + ".join(term.text if isinstance(term, Call) else term.name for term in terms)
 
 
 def require_known(term: Call | PairTerm) -> None:
@@ -105,6 +109,13 @@ class Covariates:
                 f"The formula has {width:,} coefficients, and the limit is {MOST_STATISTICS:,}. "
                 "Merge levels, or choose some with levels=."
             )
+
+    @classmethod
+    def with_intercept(
+        cls, terms: Sequence[Call | PairTerm], net: Network, known: int | None = None
+    ) -> Covariates:
+        built = (build_term(term, net, known) for term in terms)
+        return cls([Term(["intercept"], Constant()), *built])
 
     @cached_property
     def design(self) -> Design:

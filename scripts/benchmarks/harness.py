@@ -2,13 +2,21 @@
 
 import json
 import os
-import resource
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+lazy import logging
+lazy from importlib import import_module
+
+
+class Ended(NamedTuple):
+    output: str
+    seconds: float
+    gb: float  # The peak memory of the process.
 
 
 def data_folder() -> Path | None:
@@ -22,15 +30,38 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - began, result
 
 
-def in_new_process(function: Callable[..., dict[str, Any]], *args: Any) -> dict[str, Any]:
+def run(command: Sequence[Any], env: Mapping[str, str] | None = None) -> Ended:
+    """`env` adds to the environment. What the command says of errors is shown only if it fails."""
+    began = time.perf_counter()
+    with (
+        tempfile.TemporaryFile("w+") as errors,
+        subprocess.Popen(
+            command, stdout=subprocess.PIPE, stderr=errors, text=True, env=os.environ | (env or {})
+        ) as process,
+    ):
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        if process.returncode:
+            errors.seek(0)
+            raise RuntimeError(f"{command} failed:\n{errors.read()[-3000:]}")
+    unit = 1 if sys.platform == "darwin" else 1024
+    return Ended(output, time.perf_counter() - began, usage.ru_maxrss * unit / 1e9)
+
+
+def in_new_process(
+    function: Callable[..., dict[str, Any]],
+    *args: Any,
+    env: Mapping[str, str] | None = None,
+    one_core: bool = False,
+) -> dict[str, Any]:
     """`function(began, *args)`, where `began` is the process's start by `time.time`.
 
     The result gains `gb`, the peak memory of the process.
     """
-    job = json.dumps([function.__module__, function.__name__, time.time(), *args])
-    command = [sys.executable, "-m", __name__, job]
-    done = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True)
-    return json.loads(done.stdout.splitlines()[-1])
+    job = json.dumps([one_core, function.__module__, function.__name__, time.time(), *args])
+    ended = run([sys.executable, "-m", __name__, job], env)
+    return json.loads(ended.output.splitlines()[-1]) | {"gb": ended.gb}
 
 
 def header(title: str, *columns: str) -> None:
@@ -44,13 +75,8 @@ def row(*cells: Any) -> None:
 
 
 if __name__ == "__main__":
-    import logging
-    from importlib import import_module
-
     logging.getLogger("jaxnet").setLevel(logging.ERROR)
-    module, name, *arguments = json.loads(sys.argv[1])
-    result = getattr(import_module(module), name)(*arguments)
-    unit = 1 if sys.platform == "darwin" else 1024
-    print(
-        json.dumps(result | {"gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e9})
-    )
+    one_core, module, name, *arguments = json.loads(sys.argv[1])
+    if one_core:
+        os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
+    print(json.dumps(getattr(import_module(module), name)(*arguments), default=float))

@@ -14,7 +14,7 @@ from jaxnet.network.modes import require_one_mode
 from jaxnet.network.network import Network
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Check, Model, Options
-from jaxnet.results.summary import printable
+from jaxnet.results.tables import printable
 lazy from jaxnet.models.blocks.plot import plot
 
 _MOST_IN_A_MATRIX = 1000

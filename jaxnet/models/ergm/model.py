@@ -31,7 +31,7 @@ from jaxnet.results.fit import Fit
 from jaxnet.results.independent import as_fit
 from jaxnet.results.model import Check, Model, Options
 from jaxnet.terms.parser import Call
-lazy from jaxnet.models.ergm.plot import plot
+lazy from jaxnet.results.plot import plot
 
 _OF_SINGLE_NODES = {"sociality", "sender", "receiver"}
 

@@ -21,7 +21,7 @@ from jaxnet.results.fit import Fit
 from jaxnet.results.gof import value_checks
 from jaxnet.results.independent import located_pairs
 from jaxnet.results.model import Check, Model, Options
-from jaxnet.results.summary import printable
+from jaxnet.results.tables import printable
 from jaxnet.terms.design import Formula, formula_terms, require_known
 from jaxnet.terms.parser import Call
 lazy from jaxnet.models.latent.plot import plot

@@ -20,7 +20,7 @@ from jaxnet.models.spatial.functions import ARGUMENTS
 from jaxnet.models.spatial.setup import Setup
 from jaxnet.network.grouped import Data, nodes_of
 from jaxnet.results.fit import Fit
-from jaxnet.results.independent import as_fit, on_common_draws, with_posterior
+from jaxnet.results.independent import as_fit, fit_regression, on_common_draws
 from jaxnet.results.model import Options
 
 if TYPE_CHECKING:
@@ -86,24 +86,21 @@ def _fit(
 ) -> Fit:
     starts = setup.starts(observed)
     setup.require_probabilities(starts[0], observed.rows)
-    is_bayesian, settings = options.method in posterior.METHODS, options
-    if is_bayesian or model.effects:
-        prior = weak_unless_given(options.prior, setup.names, setup.to_coef, starts[0])
-        settings = replace(options, prior=prior, method="auto" if is_bayesian else options.method)
     if model.effects:
+        is_bayesian = options.method in posterior.METHODS
         if is_bayesian or options.optimizer is not None or options.dtype is not None:
             raise ModelError(
                 "With effects=, the fit is variational: it takes no optimizer= or dtype=, and "
                 "method is 'auto', 'exact' or 'sample'."
             )
-        return _with_effects(model, setup, net, observed, starts, settings)
-    result = run(setup, observed, starts, **vars(settings))
-    setup.require_probabilities(setup.theta(result.coef), observed.rows)
-    if is_bayesian and result.converged:
-        found = posterior.posterior(setup, observed, result, prior, options.method, options.seed)
-        mode = as_fit(model, net, setup.names, result, replace(options, prior=None))
-        return with_posterior(mode, found, options.method)
-    return as_fit(model, net, setup.names, result, options, *_meanings(model, setup, result))
+        prior = weak_unless_given(options.prior, setup.names, setup.to_coef, starts[0])
+        return _with_effects(model, setup, net, observed, starts, replace(options, prior=prior))
+
+    def review(result: Estimate) -> Iterator[str]:
+        setup.require_probabilities(setup.theta(result.coef), observed.rows)
+        return _meanings(model, setup, result)
+
+    return fit_regression(model, net, setup, observed, starts, options, run, review)
 
 
 def _with_effects(

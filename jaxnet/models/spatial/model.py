@@ -17,7 +17,7 @@ from jaxnet.dyads.model import probabilities
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.simulate import simulate
 from jaxnet.errors import InputError, ModelError, alternatives
-from jaxnet.models.spatial.bound import BoundSpatial, Params, as_params, as_theta, finite, parted
+from jaxnet.models.spatial.bound import BoundSpatial, Params, as_params, as_theta, parted
 from jaxnet.models.spatial.effects import (
     Scores,
     checked_kinds,
@@ -33,12 +33,12 @@ from jaxnet.network import coordinates
 from jaxnet.network.coordinates import Coordinates, DistanceMatrix
 from jaxnet.network.grouped import Data, GroupedNetwork, nodes_of, table_of
 from jaxnet.network.network import Network
-from jaxnet.results.arguments import in_order, require_searchable
+from jaxnet.results.arguments import finite, in_order, require_searchable
 from jaxnet.results.fit import Fit
 from jaxnet.results.gof import count_checks, real_value_checks
 from jaxnet.results.independent import fitted_theta, located_pairs, predicted
 from jaxnet.results.model import Check, Model, Options
-from jaxnet.terms.design import Formula, formula_terms, require_known
+from jaxnet.terms.design import Formula, formula_terms, formula_text, require_known
 from jaxnet.terms.parser import Call
 lazy from jaxnet.models.spatial.plot import plot
 
@@ -121,9 +121,7 @@ class Spatial(Model):
         return {part: terms[part] for part in parts}
 
     def _formulas(self) -> dict[str, str]:
-        return {
-            part: " + ".join(map(_text, terms)) for part, terms in self.terms().items() if terms
-        }
+        return {part: formula_text(terms) for part, terms in self.terms().items() if terms}
 
     def placed(self, net: Any) -> tuple[Any, Any]:
         """`net` with any matrix of distances attached, and the coordinates that read it there."""
@@ -155,7 +153,9 @@ class Spatial(Model):
         return "; ".join(parts + [f"{' and '.join(self.effects)} effects"] * bool(self.effects))
 
     def features(self) -> dict[str, Any]:
-        ticks = [f"{part}: {_text(term)}" for part, own in self.terms().items() for term in own]
+        ticks = [
+            f"{part}: {formula_text([term])}" for part, own in self.terms().items() for term in own
+        ]
         ticks += [f"effects: {kind}" for kind in self.effects]
         family = {"family": self.family} if self.is_valued else {}
         return dict.fromkeys(ticks, True) | {"sif": self._sif_name()} | family
@@ -203,9 +203,8 @@ class Spatial(Model):
         """The model on `net`, as pure functions for jit, grad, vmap and optax."""
         setup = self.setup(net, scores={kind: np.zeros(net.n_nodes) for kind in self.effects})
         net, coords = self.placed(net)
-        return BoundSpatial.of(
-            setup, self.observed(net), coords.values(nodes_of(net)), self.effects
-        )
+        observed, own = self.observed(net), (coords.values(nodes_of(net)), tuple(self.effects))
+        return BoundSpatial.of(setup, observed, setup.starts(observed)[0], *own)
 
     def draw(self, net: Data, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
         """From coefficients alone, each network's nodes get new effects."""
@@ -322,7 +321,3 @@ class Spatial(Model):
         coords = coordinates.from_spec(spec["coords"])
         options = {name: spec[name] for name in ("effects", "family") if name in spec}
         return cls(spec["sif"], coords, **spec["formulas"], **options)
-
-
-def _text(term: Any) -> str:
-    return term.text if isinstance(term, Call) else term.name

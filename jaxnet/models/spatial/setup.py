@@ -1,6 +1,5 @@
 """A spatial model laid over one network: its covariates, names and starting values."""
 
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ from jaxnet.dyads.distances import distances_on
 from jaxnet.dyads.families import Family, Normal
 from jaxnet.dyads.model import probabilities
 from jaxnet.dyads.observed import Observed
-from jaxnet.errors import InputError, ModelError, some
+from jaxnet.errors import InputError, ModelError
 from jaxnet.inference.independent import Regression
 from jaxnet.models.spatial.dyads import (
     Interaction,
@@ -25,9 +24,7 @@ from jaxnet.models.spatial.effects import Scores, effect_terms
 from jaxnet.network.coordinates import Coordinates, DistanceMatrix
 from jaxnet.network.network import Network
 from jaxnet.terms.collinearity import require_independent
-from jaxnet.terms.design import Covariates, build_term
-from jaxnet.terms.kernels import Constant
-from jaxnet.terms.term import Term
+from jaxnet.terms.design import Covariates
 
 
 @dataclass(frozen=True)
@@ -51,13 +48,10 @@ class Setup(Regression):
             raise InputError(f"The network has {net.n_nodes} node(s), and so no dyads.")
         distances = distances_on(coords, net)
         covariates = {
-            part: Covariates(
-                [Term(["intercept"], Constant()), *(build_term(term, net, known) for term in own)]
-            )
-            for part, own in terms.items()
+            part: Covariates.with_intercept(own, net, known) for part, own in terms.items()
         }
         if family is not None and family.part is not None:
-            covariates[family.part] = Covariates([Term(["intercept"], Constant())])
+            covariates[family.part] = Covariates.with_intercept([], net)
         if scores:
             covariates["pb"] = Covariates([*covariates["pb"].terms, *effect_terms(scores)])
         symmetric = not net.directed or (
@@ -69,17 +63,10 @@ class Setup(Regression):
         fields |= {} if family is None else {"family": family}
         kind: Any = SpatialDyads if family is None else ValuedSpatialDyads
         model = kind(designs, net.directed, symmetric, **fields)
-        names = [f"{part}.{name}" for part, own in covariates.items() for name in own.names]
-        names += weight_names(function)
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise ModelError(
-                f"The terms are collinear, or share a name: {some(repeated)} stands twice. "
-                "Remove one, or name your functions with jn.PairTerm."
-            )
+        names, to_coef = cls.layout(covariates, weight_names(function), interaction.scale)
         if not names:
             raise ModelError("The interaction function has no parameters: give it float arrays.")
         own_start = weights_of(function, np) / interaction.scale
-        to_coef = _to_coef(covariates, interaction.scale)
         if isinstance(family, Normal):
             to_coef[[name.startswith("pb.") for name in names]] *= family.unit
         return cls(model, names, to_coef, covariates, own_start)
@@ -146,13 +133,3 @@ class Setup(Regression):
             ]
             starts.append(np.concatenate([*blocks, self.own_start]))
         return np.array(starts if self.covariates else starts[:1])
-
-
-def _to_coef(covariates: dict[str, Covariates], own_scale: np.ndarray) -> np.ndarray:
-    """The matrix that undoes the standardising. Each part's intercept takes up its shifts."""
-    matrix = np.diag(np.concatenate([*(1 / own.scale for own in covariates.values()), own_scale]))
-    start = 0
-    for own in covariates.values():
-        matrix[start, start : start + own.design.width] -= own.shift / own.scale
-        start += own.design.width
-    return matrix

@@ -10,7 +10,7 @@ from jaxnet.graphs.arguments import require_network
 from jaxnet.network.attributes import numeric, sorted_levels
 from jaxnet.network.network import Network
 from jaxnet.progress import log
-from jaxnet.results.summary import Table
+from jaxnet.results.tables import Table
 
 _MOST_LEVELS = 1000
 

@@ -11,7 +11,7 @@ from jaxnet.errors import ConvergenceError, InputError, ModelError, alternatives
 from jaxnet.models.surveys.answers import Answers
 from jaxnet.progress import showing
 from jaxnet.results.arguments import checked_seed
-from jaxnet.results.summary import Table, printable
+from jaxnet.results.tables import Table, printable
 lazy from jaxnet.models.surveys import overdispersed
 
 METHODS = ("overdispersed", "ratio")

@@ -106,6 +106,7 @@ def _weighted(
 
 def _stars(letter: str) -> Builder:
     def stars(context: Context, k: Any) -> Built:
+        """Stars of k ties: any, incoming or outgoing."""
         way, ks = _require_way(context, letter, "{}star"), _counts(context, k, 1, 20)
         term = Degrees(Subsets(ks), way, context.net.n_nodes)
         return Built([f"{letter or 'k'}star{k}" for k in ks], term)
@@ -115,6 +116,7 @@ def _stars(letter: str) -> Builder:
 
 def _degree(letter: str) -> Builder:
     def degree(context: Context, d: Any) -> Built:
+        """Nodes of degree, in-degree or out-degree d."""
         way, ks = _require_way(context, letter, "{}degree"), _counts(context, d, 0)
         term = Degrees(Exactly(ks), way, context.net.n_nodes)
         return Built([f"{letter}degree{k}" for k in ks], term)
@@ -126,6 +128,7 @@ def _gwdegree(letter: str) -> Builder:
     def gwdegree(
         context: Context, decay: Any = None, fixed: Any = False, cutoff: Any = None
     ) -> Built:
+        """The geometric weight of each node's degree, in-degree or out-degree."""
         way, n = _require_way(context, letter, "gw{}degree"), context.net.n_nodes
         names = f"gw{letter}deg", f"gw{letter}degree", f"gw{letter}degree"
         return _weighted(context, names, lambda w: Degrees(w, way, n), decay, fixed, cutoff)
@@ -138,19 +141,23 @@ def _mode_terms(mode: int) -> dict[str, Builder]:
         return ModeDegrees(weight, context.mode(mode))
 
     def stars(context: Context, k: Any) -> Built:
+        """Stars of k ties, centred in that mode."""
         ks = _counts(context, k, 1, 20)
         return Built([f"b{mode}star{k}" for k in ks], at(context, Subsets(ks)))
 
     def degree(context: Context, d: Any) -> Built:
+        """That mode's nodes of degree d."""
         ks = _counts(context, d, 0)
         return Built([f"b{mode}degree{k}" for k in ks], at(context, Exactly(ks)))
 
     def concurrent(context: Context) -> Built:
+        """That mode's nodes with two or more ties."""
         return Built([f"b{mode}concurrent"], at(context, AtLeast((2,))))
 
     def gwdegree(
         context: Context, decay: Any = None, fixed: Any = False, cutoff: Any = None
     ) -> Built:
+        """The geometric weight of the degree of each node in that mode."""
         names = f"gwb{mode}deg", f"gwb{mode}degree", f"gwb{mode}degree"
         return _weighted(context, names, partial(at, context), decay, fixed, cutoff)
 
@@ -163,6 +170,7 @@ def _mode_terms(mode: int) -> dict[str, Builder]:
 
 
 def altkstar(context: Context, lambda_: Any, fixed: Any = False) -> Built:
+    """Alternating k-stars. Undirected, and only with `fixed=TRUE`."""
     _require_way(context, "", "gw{}degree")
     if fixed is not True:
         raise context.error("give fixed=TRUE, or estimate the decay of gwdegree, its equivalent.")
@@ -173,10 +181,12 @@ def altkstar(context: Context, lambda_: Any, fixed: Any = False) -> Built:
 
 
 def isolates(context: Context) -> Built:
+    """Nodes with no ties."""
     return Built(["isolates"], Degrees(Exactly((0,)), "all", context.net.n_nodes))
 
 
 def concurrent(context: Context) -> Built:
+    """Nodes with two or more ties. Undirected."""
     way = _require_way(context, "", "{}degree")
     return Built(["concurrent"], Degrees(AtLeast((2,)), way, context.net.n_nodes))
 
@@ -191,6 +201,9 @@ def _partner_name(context: Context, name: str, kind: Any) -> str:
 
 def _partners(name: str) -> Builder:
     def partners(context: Context, d: Any, type: Any = "OTP") -> Built:
+        """Tied (e), all (d) or untied (n) pairs with d shared partners. A further d in front
+        changes nothing.
+        """
         stem, ks = _partner_name(context, name, type), _counts(context, d, 0)
         kind = type if context.net.directed else "OTP"
         term = Partners(Exactly(ks), _PAIRS[name], kind, context.net.n_nodes)
@@ -207,6 +220,9 @@ def _gwpartners(name: str) -> Builder:
         cutoff: Any = None,
         type: Any = "OTP",
     ) -> Built:
+        """The geometric weight of those pairs' shared partners. `gwesp` is the alternating
+        k-triangle.
+        """
         stem, n = _partner_name(context, name, type), context.net.n_nodes
         kind = type if context.net.directed else "OTP"
         names = f"gw{stem}", f"gw{stem}", stem
@@ -219,6 +235,7 @@ def _gwpartners(name: str) -> Builder:
 
 def _supported_ties(name: str, kind: str) -> Builder:
     def supported(context: Context) -> Built:
+        """Ties with a two-path in the same, or the opposite, direction."""
         own = kind if context.net.directed else "OTP"
         return Built([name], Partners(AtLeast((1,)), "tied", own, context.net.n_nodes))
 
@@ -231,16 +248,30 @@ def _plain(name: str, term: Term, if_undirected: str | None = None) -> Builder:
             context.require_directed(if_undirected)
         return Built([name], term)
 
+    plain.__doc__ = _COUNTED[name] + " Directed." * bool(if_undirected)
     return plain
 
 
+_COUNTED = {
+    "triangle": "Triangles; if directed, `ttriple` plus `ctriple`.",
+    "ttriple": "Transitive triples.",
+    "ctriple": "Cyclic triples.",
+    "mutual": "Pairs with both ties.",
+    "asymmetric": "Pairs with one tie.",
+    "twopath": "Paths of two ties.",
+    "m2star": "Paths of two ties.",
+}
+
+
 def cycle(context: Context, k: Any) -> Built:
+    """Cycles of 3 or 4 ties, or of 2 if directed."""
     ks = _counts(context, k, 3 - context.net.directed, 4)
     terms = {2: triads.Mutual(), 3: triads.Triangles(transitive=False), 4: triads.FourCycles()}
     return Built([f"cycle{k}" for k in ks], triads.Stacked(tuple(terms[k] for k in ks)))
 
 
 def triadcensus(context: Context, levels: Any = None) -> Built:
+    """Triads of each class but the empty one."""
     known = {name: name for name in triads.DIRECTED_TRIADS}
     known = known if context.net.directed else triads.UNDIRECTED_TRIADS
     names = list(known)

@@ -17,6 +17,7 @@ from jaxnet.terms.term import Context, Term, mean_and_sd
 
 def _node_effects(name: str, sends: bool, receives: bool) -> Callable[..., Term]:
     def effects(context: Context, nodes: Any = -1) -> Term:
+        """Each node's degree, out-degree or in-degree, but the first node's."""
         if sends != receives:
             context.require_directed("sociality")
         elif context.net.directed:
@@ -51,7 +52,9 @@ _METRICS = {"euclidean": Euclidean, "manhattan": Manhattan, "sphere": LatLon}
 def distance(
     context: Context, coord: Any, metric: Any = None, log: Any = True, offset: Any = 1
 ) -> Term:
-    """log(offset + d), or d itself. Columns named like lat and lon give great-circle kilometres."""
+    """log(offset + d), or d itself, from one or more columns. `metric` is 'euclidean', 'manhattan'
+    or 'sphere' (kilometres), which is the default for `c('lat', 'lon')`. This term is not R's.
+    """
     columns = [context.name(name) for name in vector(coord)]
     if metric is None:
         is_degrees = len(columns) == 2 and any(c.lower() in ("lat", "latitude") for c in columns)

@@ -1,4 +1,4 @@
-"""Figures of a fitted ERGM: its chains, or its coefficients."""
+"""Figures of any fit: its chains, or its coefficients."""
 
 from typing import Any
 

@@ -1,0 +1,76 @@
+"""The simulated networks that are timed, with the models and coefficients that drew them."""
+
+import numpy as np
+import pandas as pd
+
+import jaxnet as jn
+
+SCHOOL = (
+    "edges + nodematch('Grade') + nodematch('Race') + nodematch('Sex') + gwesp(0.25, fixed=TRUE)"
+)
+CITY_TERMS = "nodematch('group') + absdiff('x')"
+
+
+def _people(**columns):
+    return jn.Network.from_edges([], pd.DataFrame(columns).rename_axis("id"))
+
+
+def city_model(family="bernoulli"):
+    return jn.Spatial(coords=jn.LatLon(), pb=CITY_TERMS, family=family)
+
+
+def city_coef(n):
+    """The mean degree is about 10 at any size."""
+    return [-2.17 - np.log(n / 50_000), 0.8, -0.5, -1.4, 0.3]
+
+
+def cities(n, seed=0, family="bernoulli", coef=None, is_bipartite=False):
+    """People in cities of very unequal size, each at an address of their own."""
+    rng = np.random.default_rng([n, seed])
+    centres = rng.uniform([-40, -120], [60, 140], (2000, 2))
+    city = rng.zipf(1.2, n) % 2000
+    lat, lon = (centres[city] + rng.normal(0, 0.3, (n, 2))).T
+    net = _people(lat=lat, lon=lon, group=rng.integers(3, size=n), x=rng.normal(size=n))
+    if is_bipartite:
+        net = net.with_attributes(mode=rng.integers(2, size=n)).bipartite("mode")
+    coef = city_coef(n) if coef is None else coef
+    return jn.simulate(city_model(family), net, coef, seed=seed)[0]
+
+
+def school_coef(n):
+    """The mean degree is about 1.3 at any size."""
+    return [-11.371 - np.log(n / 10_000), 2.746, 0.908, 0.764, 1.8]
+
+
+def school(n, seed=0):
+    rng = np.random.default_rng(seed)
+    pupils = _people(
+        Grade=rng.integers(7, 13, n),
+        Race=rng.choice(list("ABCDE"), n, p=[0.72, 0.18, 0.05, 0.03, 0.02]),
+        Sex=rng.choice(["F", "M"], n),
+    )
+    return jn.simulate(jn.ERGM(SCHOOL, driver="serial"), pupils, school_coef(n), seed=seed)[0]
+
+
+def plane(n, seed=0, **model):
+    """Latent positions `x` and `y` are uniform on a square, and the mean degree is about 16."""
+    x, y = np.random.default_rng(seed).uniform(0, 0.6 * np.sqrt(n), (2, n))
+    params = {"coef": [0.0], "positions": np.c_[x, y]}
+    return jn.simulate(jn.LatentSpace(**model), _people(x=x, y=y), params, seed=seed)[0]
+
+
+def planted(n, within=7, between=3, count=10, seed=0):
+    """Equal blocks, in shuffled order, with about `within` × n ties inside them."""
+    size = n // count
+    inside, outside = 2 * within / (size - 1), 2 * between / (n - size)
+    net = jn.block_graph([size] * count, np.where(np.eye(count), inside, outside), seed)
+    place = np.random.default_rng(seed).permutation(net.n_nodes)
+    return net.with_ties(place[net.edge_index]).with_attributes(block=np.argsort(place) // size)
+
+
+def distances(positions, count):
+    """Of the same `count` pairs of nodes every time."""
+    n, rng = positions.shape[-2], np.random.default_rng(0)
+    i = rng.integers(n, size=count)
+    j = (i + rng.integers(1, n, count)) % n
+    return np.linalg.norm(positions[..., i, :] - positions[..., j, :], axis=-1)
