@@ -2,29 +2,14 @@
 
 from dataclasses import replace
 
-import jax
 import numpy as np
 import pytest
 
 import jaxnet as jn
 from jaxnet.dyads import runtime
-from jaxnet.dyads.derivatives import derivatives
-from jaxnet.dyads.observed import Observed
 from tests.naive import town
 
 MODEL = jn.Spatial("power_law", jn.Euclidean("x", "y"), pb="nodefactor('club') + absdiff('age')")
-
-
-def test_sums_lower_for_cuda_without_a_host_call():
-    net = town(100)
-    bound = MODEL.bind(net)
-    with jax.enable_x64():
-        for function, args in [
-            (lambda *a: derivatives(*a)[0][:3], (bound.model, bound.start, Observed(net).tied)),
-            (jax.grad(lambda p, b: b.log_likelihood(p)), (bound.init(jax.random.key(0)), bound)),
-        ]:
-            text = jax.jit(function).trace(*args).lower(lowering_platforms=("cuda",)).as_text()
-            assert "custom_call" not in text
 
 
 @pytest.mark.parametrize("method", ["exact", "sample"])

@@ -1,4 +1,4 @@
-"""Run by graph-tool's own Python: graph_tool_peer.py FILE, an .npz of edges, n and blocks.
+"""Run by graph-tool's own Python: graph_tool_peer.py FOLDER BLOCKS, where 0 leaves them free.
 
 Prints the seconds and labels of a flat, degree-corrected fit with default settings, as JSON.
 """
@@ -6,26 +6,33 @@ Prints the seconds and labels of a flat, degree-corrected fit with default setti
 import json
 import sys
 import time
+from pathlib import Path
 
-import graph_tool.all as graph_tool
 import numpy as np
+from graph_tool import Graph, inference, seed_rng
 
 
 def labels_of(edges, n, blocks):
-    graph = graph_tool.Graph(directed=False)
+    """A third column of `edges` counts each tie."""
+    graph = Graph(directed=False)
     graph.add_vertex(n)
-    graph.add_edge_list(edges)
-    bounds = {"B_min": blocks, "B_max": blocks} if blocks else {}
-    state = graph_tool.minimize_blockmodel_dl(graph, multilevel_mcmc_args=bounds)
+    counts = graph.new_edge_property("int")
+    graph.add_edge_list(edges, eprops=[counts])
+    state = inference.minimize_blockmodel_dl(
+        graph,
+        state_args={"eweight": counts} if edges.shape[1] > 2 else {},
+        multilevel_mcmc_args={"B_min": blocks, "B_max": blocks} if blocks else {},
+    )
     return state.get_blocks().a.tolist()
 
 
 if __name__ == "__main__":
-    job = np.load(sys.argv[1])
-    graph_tool.openmp_set_num_threads(1)
-    graph_tool.seed_rng(1)
+    folder, blocks = Path(sys.argv[1]), int(sys.argv[2])
+    edges = np.loadtxt(folder / "edges.csv", delimiter=",", skiprows=1).astype(int)
+    n = len((folder / "nodes.csv").read_bytes().splitlines()) - 1
+    seed_rng(1)
     np.random.seed(1)
-    labels_of([(0, 1), (1, 2), (2, 3)], 4, 2)  # The first fit of a process costs a second more.
+    labels_of(np.array([(0, 1), (1, 2), (2, 3)]), 4, 2)  # The first fit costs a second more.
     began = time.perf_counter()
-    labels = labels_of(job["edges"], int(job["n"]), int(job["blocks"]))
-    print(json.dumps({"seconds": time.perf_counter() - began, "labels": labels}))
+    labels = labels_of(edges, n, blocks)
+    print(json.dumps({"warm": time.perf_counter() - began, "result": labels}))

@@ -2,15 +2,25 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from threading import Timer
 from typing import Any, NamedTuple
 lazy import logging
 lazy from importlib import import_module
+
+
+_ROOT = Path(__file__).parents[2]
+
+
+class Stopped(Exception):
+    """A command ran out of time."""
 
 
 class Ended(NamedTuple):
@@ -30,23 +40,36 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - began, result
 
 
-def run(command: Sequence[Any], env: Mapping[str, str] | None = None) -> Ended:
-    """`env` adds to the environment. What the command says of errors is shown only if it fails."""
-    began = time.perf_counter()
-    with (
-        tempfile.TemporaryFile("w+") as errors,
-        subprocess.Popen(
-            command, stdout=subprocess.PIPE, stderr=errors, text=True, env=os.environ | (env or {})
-        ) as process,
-    ):
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
+def run(
+    command: Sequence[Any],
+    env: Mapping[str, str] | None = None,
+    folder: str | None = None,
+    limit: float = 3600,
+) -> Ended:
+    """`env` adds to the environment. Past `limit` seconds, the command and its children end."""
+    began, env = time.perf_counter(), {**os.environ, "PYTHONPATH": str(_ROOT), **(env or {})}
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(
+            command, stdout=output, stderr=errors, env=env, cwd=folder, process_group=0
+        )
+        stop = partial(os.killpg, process.pid, signal.SIGKILL)
+        (timer := Timer(limit, stop)).start()
+        try:
+            _, status, usage = os.wait4(process.pid, 0)
+        except KeyboardInterrupt:
+            stop()
+            raise
+        finally:
+            timer.cancel()
+        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if seconds > limit:
+            raise Stopped(command)
         if process.returncode:
-            errors.seek(0)
             raise RuntimeError(f"{command} failed:\n{errors.read()[-3000:]}")
-    unit = 1 if sys.platform == "darwin" else 1024
-    return Ended(output, time.perf_counter() - began, usage.ru_maxrss * unit / 1e9)
+        unit = 1 if sys.platform == "darwin" else 1024
+        return Ended(output.read(), seconds, usage.ru_maxrss * unit / 1e9)
 
 
 def in_new_process(
@@ -54,13 +77,14 @@ def in_new_process(
     *args: Any,
     env: Mapping[str, str] | None = None,
     one_core: bool = False,
+    limit: float = 3600,
 ) -> dict[str, Any]:
     """`function(began, *args)`, where `began` is the process's start by `time.time`.
 
     The result gains `gb`, the peak memory of the process.
     """
     job = json.dumps([one_core, function.__module__, function.__name__, time.time(), *args])
-    ended = run([sys.executable, "-m", __name__, job], env)
+    ended = run([sys.executable, "-m", __name__, job], env, limit=limit)
     return json.loads(ended.output.splitlines()[-1]) | {"gb": ended.gb}
 
 

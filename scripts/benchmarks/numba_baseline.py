@@ -1,4 +1,8 @@
-"""What a skilled user would write: a threaded loop for the power law's value and gradient."""
+"""What a skilled user would write for the cities' model: L-BFGS on a threaded loop over all dyads.
+
+Run by a Python that has Numba and SciPy: numba_baseline.py FOLDER. Prints the seconds after
+compilation and the coefficients, as JSON.
+"""
 
 import json
 import math
@@ -7,63 +11,51 @@ import time
 
 import numba
 import numpy as np
+from scipy.optimize import minimize
 
-_DIAMETER = 2 * 6371.0088
+
+@numba.njit(fastmath=True, inline="always")
+def _dyad(a, b, theta, alpha, gamma):
+    """p, and the derivatives of log p. A node is (x, y, z, group, trait, mode)."""
+    chord = math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)
+    scaled = alpha * 2 * 6371.0088 * math.asin(min(chord / 2, 1.0))
+    match, gap = 1.0 * (a[3] == b[3]), abs(a[4] - b[4])
+    pb = 1 / (1 + math.exp(-theta[0] - theta[1] * match - theta[2] * gap))
+    decay = gamma * math.log1p(scaled)
+    slopes = 1 - pb, (1 - pb) * match, (1 - pb) * gap, -gamma * scaled / (1 + scaled), -decay
+    return pb * math.exp(-decay), slopes
 
 
 @numba.njit(parallel=True, fastmath=True)
-def _untied(x, y, z, trait, theta, is_match):
-    n = len(x)
-    alpha, gamma = math.exp(theta[2]), math.exp(theta[3])
-    by_match = 1 / (1 + np.exp(-np.array([theta[0], theta[0] + theta[1]])))
-    value = by_pb = by_trait = by_alpha = by_gamma = 0.0
+def loss(theta, nodes, edges):
+    n, alpha, gamma = len(nodes), math.exp(theta[3]), math.exp(theta[4])
+    totals = np.zeros((n, 8))
     for k in numba.prange(n):
         # Alternating long and short rows gives each thread the same work.
-        i = k // 2 if k % 2 else n - 1 - k // 2
+        i = np.int64(k // 2 if k % 2 else n - 1 - k // 2)
         for j in range(i):
-            chord = math.sqrt((x[i] - x[j]) ** 2 + (y[i] - y[j]) ** 2 + (z[i] - z[j]) ** 2)
-            scaled = alpha * _DIAMETER * math.asin(min(chord / 2, 1.0))
-            if is_match:
-                covariate = 1.0 if trait[i] == trait[j] else 0.0
-                pb = by_match[int(covariate)]
-            else:
-                covariate = abs(trait[i] - trait[j])
-                pb = 1 / (1 + math.exp(-theta[0] - theta[1] * covariate))
-            decay = gamma * math.log1p(scaled)
-            p = pb * math.exp(-decay)
-            odds = p / (1 - p)
-            value += math.log1p(-p)
-            by_pb -= odds * (1 - pb)
-            by_trait -= odds * (1 - pb) * covariate
-            by_alpha += odds * gamma * scaled / (1 + scaled)
-            by_gamma += odds * decay
-    return value, np.array([by_pb, by_trait, by_alpha, by_gamma])
-
-
-def value_and_gradient(lat, lon, trait, edges, theta, is_match):
-    """With one covariate on pb: whether `trait` matches, or else its absolute difference."""
-    lat, lon = np.radians(lat), np.radians(lon)
-    points = np.stack([np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)])
-    value, gradient = _untied(*points, trait, theta, is_match)
-    i, j = edges.T
-    chord = np.linalg.norm(points[:, i] - points[:, j], axis=0)
-    scaled = np.exp(theta[2]) * _DIAMETER * np.arcsin(chord / 2)
-    covariate = trait[i] == trait[j] if is_match else np.abs(trait[i] - trait[j])
-    pb, gamma = 1 / (1 + np.exp(-theta[0] - theta[1] * covariate)), np.exp(theta[3])
-    p = pb * (1 + scaled) ** -gamma
-    slopes = [
-        1 - pb,
-        (1 - pb) * covariate,
-        -gamma * scaled / (1 + scaled),
-        -gamma * np.log1p(scaled),
-    ]
-    return value + np.log(p / (1 - p)).sum(), gradient + np.stack(slopes) @ (1 / (1 - p))
+            if nodes[i, 5] != nodes[j, 5]:
+                p, slopes = _dyad(nodes[i], nodes[j], theta, alpha, gamma)
+                totals[i, 5] -= math.log1p(-p)
+                for c in range(5):
+                    totals[i, c] += p / (1 - p) * slopes[c]
+    total = totals.sum(axis=0)
+    for i, j in edges:
+        p, slopes = _dyad(nodes[i], nodes[j], theta, alpha, gamma)
+        total[5] -= math.log(p / (1 - p))
+        for c in range(5):
+            total[c] -= slopes[c] / (1 - p)
+    return total[5] / len(edges), total[:5] / len(edges)
 
 
 if __name__ == "__main__":
-    columns, edges, theta, is_match = np.load(sys.argv[1]).values()
-    value_and_gradient(*columns[:, :9].copy(), np.array([[0, 1]]), theta, bool(is_match))
+    edges = np.loadtxt(f"{sys.argv[1]}/edges.csv", int, delimiter=",", skiprows=1)
+    table = np.genfromtxt(f"{sys.argv[1]}/nodes.csv", delimiter=",", names=True)
+    lat, lon = np.radians(table["lat"]), np.radians(table["lon"])
+    point = np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)
+    mode = table["mode" if "mode" in table.dtype.names else "id"]
+    nodes, start = np.column_stack([*point, table["group"], table["x"], mode]), np.zeros(5) - 1
+    loss(start, nodes[:2], np.array([[0, 1]]))
     began = time.perf_counter()
-    value, gradient = value_and_gradient(*columns, edges, theta, bool(is_match))
-    seconds = time.perf_counter() - began
-    print(json.dumps({"warm": seconds, "value": value, "gradient": gradient.tolist()}))
+    found = minimize(loss, start, (nodes, edges), "L-BFGS-B", True, tol=1e-10)
+    print(json.dumps({"warm": time.perf_counter() - began, "result": found.x.tolist()}))

@@ -1,13 +1,15 @@
 """The simulated networks that are timed, with the models and coefficients that drew them."""
 
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
-import pandas as pd
+lazy import pandas as pd
 
 import jaxnet as jn
 
-SCHOOL = (
-    "edges + nodematch('Grade') + nodematch('Race') + nodematch('Sex') + gwesp(0.25, fixed=TRUE)"
-)
+SCHOOL_TERMS = "edges + nodematch('Grade') + nodematch('Race') + nodematch('Sex')"
+SCHOOL = f"{SCHOOL_TERMS} + gwesp(0.25, fixed=TRUE)"
 CITY_TERMS = "nodematch('group') + absdiff('x')"
 
 
@@ -37,9 +39,25 @@ def cities(n, seed=0, family="bernoulli", coef=None, is_bipartite=False):
     return jn.simulate(city_model(family), net, coef, seed=seed)[0]
 
 
+def flow_model(family):
+    return jn.Spatial("exponential", jn.Euclidean("x", "y"), "nodematch('group')", family=family)
+
+
+def flow_coef(family):
+    return [0.8, 0.7, 0.2, *[-0.5] * (family in ("negative_binomial", "normal"))]
+
+
+def flows(n, seed=0, family="poisson"):
+    rng = np.random.default_rng([n, seed])
+    x, y = rng.uniform(0, n**0.5, (2, n))
+    towns = _people(x=x, y=y, group=rng.integers(4, size=n))
+    return jn.simulate(flow_model(family), towns, flow_coef(family), seed=seed)[0]
+
+
 def school_coef(n):
-    """The mean degree is about 1.3 at any size."""
-    return [-11.371 - np.log(n / 10_000), 2.746, 0.908, 0.764, 1.8]
+    """The mean degree is about 1.3 at any size: in a smaller school, triads close more readily."""
+    scale = np.log(n / 10_000)
+    return [-11.371 - scale, 2.746, 0.908, 0.764, 1.8 + min(scale, 0) / 3]
 
 
 def school(n, seed=0):
@@ -68,9 +86,26 @@ def planted(n, within=7, between=3, count=10, seed=0):
     return net.with_ties(place[net.edge_index]).with_attributes(block=np.argsort(place) // size)
 
 
+def planted_counts(n, seed=0):
+    net = planted(n, seed=seed)
+    return replace(net, weights=1.0 + np.random.default_rng(seed).poisson(0.1, net.n_edges))
+
+
+def opinions(n, seed=0, hidden=0.0):
+    """Most nodes hold the `y` of their block."""
+    net, rng = planted(n, seed=seed), np.random.default_rng(seed)
+    y = (net.nodes.block % 2).mask(rng.random(n) < 0.3, rng.integers(2, size=n))
+    return net.with_attributes(y=y.mask(rng.random(n) < hidden))
+
+
+@cache
+def some_pairs(n, count):
+    rng = np.random.default_rng(0)
+    i = rng.integers(n, size=count)
+    return np.c_[i, (i + rng.integers(1, n, count)) % n]
+
+
 def distances(positions, count):
     """Of the same `count` pairs of nodes every time."""
-    n, rng = positions.shape[-2], np.random.default_rng(0)
-    i = rng.integers(n, size=count)
-    j = (i + rng.integers(1, n, count)) % n
+    i, j = some_pairs(positions.shape[-2], count).T
     return np.linalg.norm(positions[..., i, :] - positions[..., j, :], axis=-1)
