@@ -12,6 +12,7 @@ from jaxnet.models.blocks.observed import pair_counts
 from jaxnet.models.blocks.search.blocks import find_blocks
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import checked_seed
+from jaxnet.results.tables import Table
 
 _MOST_TIES_SEARCHED = 2_000_000
 # A few blocks settle the question, and hundreds would take long to find in a large network.
@@ -37,7 +38,7 @@ class Portrait:
         values = self.statistics
         names = [name for name in values.index if not name.endswith(("_random", "_error"))]
         endings = {"observed": "", "error": "_error", "random": "_random"}
-        return pd.DataFrame(
+        return Table(
             {
                 column: values.reindex([name + ending for name in names]).to_numpy()
                 for column, ending in endings.items()

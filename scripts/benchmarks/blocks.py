@@ -4,19 +4,17 @@ JAXNET_GRAPH_TOOL names a Python that has graph-tool, which conda-forge builds. 
 columns are left empty. The real networks need JAXNET_REFERENCE_DATA.
 """
 
-import json
 import os
-import subprocess
 import tempfile
 import time
-from pathlib import Path
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 import jaxnet as jn
-from scripts.benchmarks.harness import data_folder, header, in_new_process, row, timed
-from scripts.benchmarks.planted import planted
+from scripts.benchmarks import peers
+from scripts.benchmarks.harness import data_folder, header, in_new_process, real_network, row, timed
+from scripts.benchmarks.simulated import planted
 from tests.blocks import naive
 
 # As many blocks as each network has known labels.
@@ -33,8 +31,7 @@ def network(name):
     """A real network, or a planted one of that many nodes."""
     if isinstance(name, int):
         return planted(name)
-    files = (next((data_folder() / name).glob(f"{table}.csv*")) for table in ("edges", "nodes"))
-    net = jn.read(*files, directed=False)
+    net = real_network(name)
     if name == "polblogs":
         component = connected_components(net.adjacency())[1]
         return net.subgraph(net.nodes.index[component == np.bincount(component).argmax()])
@@ -58,12 +55,12 @@ def by_jaxnet(began, name, blocks, runs):
 
 
 def by_graph_tool(began, name, blocks):
-    net, script = network(name), Path(__file__).with_name("graph_tool_peer.py")
+    net = network(name)
     with tempfile.TemporaryDirectory() as folder:
-        np.savez(f"{folder}/job.npz", edges=net.edge_index, n=net.n_nodes, blocks=blocks or 0)
-        command = [os.environ["JAXNET_GRAPH_TOOL"], "-I", "-Wignore", script, f"{folder}/job.npz"]
-        found = json.loads(subprocess.check_output(command))
-    return judged(net, found["labels"]) | {"fit": found["seconds"]}
+        numbered = jn.Network.from_edges(net.edge_index, net.n_nodes)
+        jn.write(numbered, f"{folder}/edges.csv", f"{folder}/nodes.csv")
+        found = peers.blocks(folder, blocks or 0)()
+    return judged(net, found["result"]) | {"fit": found["warm"]}
 
 
 def side_by_side(cases):
@@ -82,12 +79,12 @@ def side_by_side(cases):
         row(name, blocks or "free", *cells, *marks)
 
 
-def compare(device):
+def compare():
     fixed = [*(REAL.items() if data_folder() else ()), (10_000, 10)]
     side_by_side([*fixed, *((name, None) for name, _ in fixed[:1])])
 
 
-def scale(device, sizes=(1_000_000,)):
+def scale(sizes=(1_000_000,)):
     header("Planted blocks", "nodes", "edges", "fit, s", "blocks found", "NMI", "GB")
     for n in sizes:
         ours = in_new_process(by_jaxnet, n, None, 1)
@@ -105,7 +102,7 @@ def by_mixed_membership(began, name, blocks):
     return {"first": time.time() - began, "size": [net.n_nodes, net.n_edges], "least": least}
 
 
-def mixed(device):
+def mixed():
     columns = "nodes", "edges", "blocks", "first, s", "GB", "least correlation with the truth"
     header("Mixed membership", "network", *columns)
     real = [("fb100_cornell5", 5)] if data_folder() else []
@@ -115,6 +112,6 @@ def mixed(device):
         row(name, *size, blocks, f"{ours['first']:.1f}", f"{ours['gb']:.2f}", ours["least"])
 
 
-def main(device):
+def main():
     for suite in (compare, scale, mixed):
-        suite(device)
+        suite()

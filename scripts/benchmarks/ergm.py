@@ -1,24 +1,25 @@
-"""ERGMs: fits and chains beside ergmx's, a large simulated network, and the many-moves driver.
+"""ERGMs: fits and chains beside ergmx's on statnet's networks, and a large simulated network.
 
-The comparison needs `pip install ergmx igraph`, and JAXNET_REFERENCE_DATA for all but its simulated
-network. On a GPU, only the driver is checked and timed, which needs neither.
+The comparison needs `pip install ergmx`, and JAXNET_REFERENCE_DATA for the real networks.
 """
 
 import tempfile
 import time
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+lazy import ergmx
+lazy import igraph
 
 import jaxnet as jn
 from scripts.benchmarks.harness import data_folder, header, in_new_process, row, timed
+from scripts.benchmarks.simulated import SCHOOL, school, school_coef
+lazy from jaxnet.inference.diagnostics import effective_size
+lazy from jaxnet.models.ergm.chains.chains import Chains
+lazy from jaxnet.models.ergm.specification import Specification
 
-SCHOOL = (
-    "edges + nodematch('Grade') + nodematch('Race') + nodematch('Sex') + gwesp(0.25, fixed=TRUE)"
-)
 CASES = {
     "mesa": (
         "faux_mesa_high",
@@ -42,25 +43,6 @@ SPACING = {
 }
 
 
-def school_coef(n):
-    """The mean degree is about 1.3 at any size."""
-    return [-11.371 - np.log(n / 10_000), 2.746, 0.908, 0.764, 1.8]
-
-
-def simulated_school(n, driver="serial"):
-    rng = np.random.default_rng(0)
-    nodes = pd.DataFrame(
-        {
-            "id": range(n),
-            "Grade": rng.integers(7, 13, n),
-            "Race": rng.choice(list("ABCDE"), n, p=[0.72, 0.18, 0.05, 0.03, 0.02]),
-            "Sex": rng.choice(["F", "M"], n),
-        }
-    )
-    empty = jn.Network.from_edges([], nodes)
-    return jn.simulate(jn.ERGM(SCHOOL, driver=driver), empty, school_coef(n), seed=0)[0]
-
-
 def ours(folder, case):
     net = jn.read(folder / "edges.csv", nodes=folder / "nodes.csv", directed=case == "dixon")
 
@@ -68,17 +50,15 @@ def ours(folder, case):
         found = jn.fit(jn.ERGM(CASES[case][1]), net, seed=seed)
         return found.coef.tolist(), found.loglik, found.loglik_error
 
-    return fit, lambda coef: our_chains(CASES[case][1], net, coef, "serial")
+    return fit, lambda coef: our_chains(CASES[case][1], net, coef)
 
 
-def our_chains(formula, net, coef, driver):
+def our_chains(formula, net, coef):
     """A function that draws (chain, draw, statistic) from warm chains."""
-    from jaxnet.models.ergm.chains.chains import Chains
-    from jaxnet.models.ergm.specification import Specification
 
     spec = Specification.of(formula, [net])
     eta = spec.parameters.natural(np.array(coef))
-    chains = Chains(spec.moves(eta), net, np.random.SeedSequence(0), driver)
+    chains = Chains(spec.moves(eta), net, np.random.SeedSequence(0))
     chains.draw(eta, 1, 60 * max(net.n_edges, 50))
 
     def draw(interval, count):
@@ -90,8 +70,6 @@ def our_chains(formula, net, coef, driver):
 
 
 def theirs(folder, case):
-    import ergmx
-    import igraph
 
     nodes, edges = (pd.read_csv(folder / f"{name}.csv") for name in ("nodes", "edges"))
     graph = igraph.Graph(n=len(nodes), edges=edges.values.tolist(), directed=case == "dixon")
@@ -126,7 +104,6 @@ def whole_fit(began, tool, folder, case):
 
 
 def effective_rate(draw, interval, count, clock):
-    from jaxnet.inference.diagnostics import effective_size
 
     began = clock()
     draws, seconds = draw(interval, count), clock() - began
@@ -153,7 +130,7 @@ def beside_ergmx(cases):
             ratios[case] = _both_tools(data_folder() / CASES[case][0], case)
             continue
         with tempfile.TemporaryDirectory() as scratch:
-            net, folder = simulated_school(10_000), Path(scratch)
+            net, folder = school(10_000), Path(scratch)
             net.edges.to_csv(folder / "edges.csv", index=False)
             net.nodes.to_csv(folder / "nodes.csv")
             ratios[case] = _both_tools(folder, case)
@@ -164,52 +141,13 @@ def beside_ergmx(cases):
 
 
 def large_fit(_, n):
-    simulating, net = timed(lambda: simulated_school(n))
+    simulating, net = timed(lambda: school(n))
     fitting, fit = timed(lambda: jn.fit(jn.ERGM(SCHOOL), net, seed=0))
     z = ((fit.coef - school_coef(n)) / fit.se).abs().max()
     return {"simulating": simulating, "fitting": fitting, "z": z}
 
 
-def many_moves(sizes):
-    """Check the many-moves driver on JAX's default device, and time it beside the serial one."""
-    import jax
-    from scipy.special import softmax
-
-    from jaxnet.inference.diagnostics import error_of_mean
-    from tests.ergm import oracle
-
-    title = f"Many moves a round on {jax.devices()[0].device_kind}"
-    header(f"{title}, against enumeration", "nodes", "directed", "largest z")
-    scores = []
-    for directed, (n, formula, coef) in oracle.CHAIN_CASES.items():
-        exact = oracle.statistics(formula, oracle.all_graphs(n, directed), directed)
-        draws = our_chains(formula, oracle.network(n, [], directed), coef, "many")(32, 64_000)
-        errors = draws.mean(axis=(0, 1)) - softmax(exact @ coef) @ exact
-        scores.append(np.abs(errors / error_of_mean(draws)).max())
-        row(n, directed, f"{scores[-1]:.1f}")
-    columns = "first fit, s", "warm, s", "effective draws a second", "largest z against serial"
-    header(f"{title}, beside serial chains on the CPU", "simulated nodes", "driver", *columns)
-    for n in sizes:
-        net, found = simulated_school(n), []
-        for driver in ("serial", "many"):
-            fit_once = partial(jn.fit, jn.ERGM(SCHOOL, driver=driver), net, seed=0)
-            (first, fit), (warm, _) = timed(fit_once), timed(fit_once)
-            draw = our_chains(SCHOOL, net, fit.coef, driver)
-            rate = effective_rate(draw, 4 * n, 2_000, time.perf_counter)
-            found.append(np.array([[*fit.coef, fit.loglik], [*fit.mc_error, fit.loglik_error]]))
-            (a, error_a), (b, error_b) = found[0], found[-1]
-            scores.append(np.max(np.abs(a - b) / np.hypot(error_a, error_b)))
-            row(n, driver, f"{first:.1f}", f"{warm:.1f}", f"{rate:,.0f}", f"{scores[-1]:.1f}")
-    if max(scores) > 4:
-        raise SystemExit("The many-moves driver is off by more than 4 Monte Carlo errors.")
-
-
-def main(device):
-    if device == "gpu":
-        import jax
-
-        with jax.default_device(jax.devices("gpu")[0]):
-            return many_moves([1_500, 10_000])
+def main():
     if find_spec("ergmx") and find_spec("igraph"):
         beside_ergmx([case for case in CASES if data_folder() or not CASES[case][0]])
     else:

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 lazy import logging
 lazy from importlib import import_module
 
+lazy import jaxnet as jn
 
 _ROOT = Path(__file__).parents[2]
 
@@ -32,6 +33,13 @@ class Ended(NamedTuple):
 def data_folder() -> Path | None:
     root = os.environ.get("JAXNET_REFERENCE_DATA")
     return Path(root) / "data" if root else None
+
+
+def real_network(name: str, directed: bool = False) -> Any:
+    if (data := data_folder()) is None:
+        raise SystemExit("This suite needs JAXNET_REFERENCE_DATA.")
+    files = (next((data / name).glob(f"{table}.csv*")) for table in ("edges", "nodes"))
+    return jn.read(*files, directed=directed)
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:

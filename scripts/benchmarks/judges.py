@@ -1,9 +1,9 @@
 """The table's column of accuracy. `theirs` is None where there is no peer, or it was stopped."""
 
 import numpy as np
-lazy from tests.blocks.naive import nmi
 
 from scripts.benchmarks.simulated import distances
+lazy from tests.blocks.naive import nmi
 
 
 def _beside(label, score, ours, theirs):

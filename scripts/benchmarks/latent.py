@@ -17,7 +17,8 @@ from jaxnet.models.latent import search
 from jaxnet.models.latent.chains import BLOCK, Sampler
 from jaxnet.models.latent.problem import Problem
 from jaxnet.models.latent.setup import Setup
-from scripts.benchmarks.harness import data_folder, header, in_new_process, row, timed
+from scripts.benchmarks.harness import data_folder, header, in_new_process, real_network, row, timed
+from scripts.benchmarks.simulated import distances, plane
 
 CHAINS = 4
 # For each chain: our sweeps, and ergmx's sweeps of burn-in, kept sweeps and thinning.
@@ -25,19 +26,6 @@ RUNS = {
     "faux_mesa_high": (1_000, 1_000, 8_000, 10),
     "fb100_caltech36": (200, 200, 1_200, 5),
 }
-
-
-def real_network(name):
-    files = (next((data_folder() / name).glob(f"{table}.csv*")) for table in ("edges", "nodes"))
-    return jn.read(*files, directed=False)
-
-
-def distances(positions, count):
-    """Of the same `count` pairs of nodes every time."""
-    n, rng = positions.shape[-2], np.random.default_rng(0)
-    i = rng.integers(n, size=count)
-    j = (i + rng.integers(1, n, count)) % n
-    return np.linalg.norm(positions[..., i, :] - positions[..., j, :], axis=-1)
 
 
 def median_size(positions):
@@ -53,11 +41,11 @@ def clocked(work):
     return time.process_time() - began, result
 
 
-def chains(began, name, device):
+def chains(began, name):
     """Both samplers start from one layout, which spares ergmx its search for a mode."""
     net, rng = real_network(name), np.random.default_rng(0)
     sweeps, burn_in, kept, thinning = RUNS[name]
-    with jax.enable_x64(), jax.default_device(jax.devices(device)[0]):
+    with jax.enable_x64():
         problem = Problem.of(Setup.of(jn.LatentSpace(), net), None, exact=True)
         sampler = Sampler(problem, [search.search(problem, rng)[0][1].mean] * CHAINS, rng)
         sampler.warm_up()
@@ -79,11 +67,11 @@ def chains(began, name, device):
     }
 
 
-def whole_fit(began, name, method, again, device):
+def whole_fit(began, name, method, again):
     net = real_network(name)
 
     def fit(seed):
-        return jn.fit(jn.LatentSpace(), net, method=method, seed=seed, device=device)
+        return jn.fit(jn.LatentSpace(), net, method=method, seed=seed)
 
     found = fit(0)
     first = time.time() - began
@@ -91,13 +79,11 @@ def whole_fit(began, name, method, again, device):
     return {"nodes": net.n_nodes, "method": found.method, "first": first, "warm": warm}
 
 
-def large(began, n, device):
-    """Positions are uniform on a square, and the mean degree is about 16."""
-    truth = np.random.default_rng(0).uniform(0, 0.6 * np.sqrt(n), (n, 2))
-    model, nodes = jn.LatentSpace(), jn.Network.from_edges([], nodes=n)
-    params = {"coef": [0.0], "positions": truth}
-    simulating, [net] = timed(lambda: jn.simulate(model, nodes, params, seed=0))
-    fitting, fit = timed(lambda: jn.fit(model, net, seed=0, device=device))
+def large(began, n):
+    model = jn.LatentSpace()
+    simulating, net = timed(lambda: plane(n))
+    truth = net.nodes[["x", "y"]].to_numpy()
+    fitting, fit = timed(lambda: jn.fit(model, net, seed=0))
     both = [distances(positions, 100_000) for positions in (truth, fit.positions.to_numpy())]
     return {
         "edges": net.n_edges,
@@ -106,7 +92,7 @@ def large(began, n, device):
     }
 
 
-def compare(device):
+def compare():
     if not (data_folder() and find_spec("ergmx")):
         print("\nThe comparison needs ergmx, igraph and JAXNET_REFERENCE_DATA.")
         return
@@ -114,13 +100,13 @@ def compare(device):
     title = "Effective size of the median distance, after the warm-up"
     header(title, "network", *columns, *(f"ergmx {column}" for column in columns), "ratio")
     for name in RUNS:
-        found = in_new_process(chains, name, device)
+        found = in_new_process(chains, name)
         both = [(size, s, size / s) for size, s in (found["ours"], found["ergmx"])]
         cells = [f"{value:,.1f}" for own in both for value in own]
         row(name, *cells, f"{both[0][2] / both[1][2]:.1f}")
 
 
-def fits(device):
+def fits():
     if not data_folder():
         print("\nThe fits of real networks need JAXNET_REFERENCE_DATA.")
         return
@@ -131,15 +117,15 @@ def fits(device):
         ("fb100_caltech36", "auto", False),
         ("fb100_cornell5", "auto", False),
     ]:
-        found = in_new_process(whole_fit, *case, device)
+        found = in_new_process(whole_fit, *case)
         times = f"{found['first']:.1f}", found["warm"]
         row(case[0], f"{found['nodes']:,}", found["method"], *times, f"{found['gb']:.2f}")
 
 
-def scale(device, n=200_000):
+def scale(n=200_000):
     columns = "nodes", "edges", "simulate, s", "fit, s", "GB", "correlation of distances"
     header("A simulated network", *columns)
-    found = in_new_process(large, n, device)
+    found = in_new_process(large, n)
     figures = (f"{seconds:.1f}" for seconds in found["seconds"])
     gb, correlation = f"{found['gb']:.2f}", f"{found['correlation']:.3f}"
     row(f"{n:,}", f"{found['edges']:,}", *figures, gb, correlation)

@@ -1,7 +1,7 @@
 """What a skilled user would write for the cities' model: L-BFGS on a threaded loop over all dyads.
 
-Run by a Python that has Numba and SciPy: numba_baseline.py FOLDER. Prints the seconds after
-compilation and the coefficients, as JSON.
+Run by a Python that has Numba and SciPy: numba_baseline.py FOLDER [COEF...]. Prints, as JSON, the
+seconds after compilation, and the estimate or else the value and gradient at COEF.
 """
 
 import json
@@ -57,5 +57,8 @@ if __name__ == "__main__":
     nodes, start = np.column_stack([*point, table["group"], table["x"], mode]), np.zeros(5) - 1
     loss(start, nodes[:2], np.array([[0, 1]]))
     began = time.perf_counter()
-    found = minimize(loss, start, (nodes, edges), "L-BFGS-B", True, tol=1e-10)
-    print(json.dumps({"warm": time.perf_counter() - began, "result": found.x.tolist()}))
+    if coef := sys.argv[2:]:
+        result = -len(edges) * np.append(*loss(np.array(coef, float), nodes, edges))
+    else:
+        result = minimize(loss, start, (nodes, edges), "L-BFGS-B", True, tol=1e-10).x
+    print(json.dumps({"warm": time.perf_counter() - began, "result": result.tolist()}))

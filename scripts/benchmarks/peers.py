@@ -10,13 +10,13 @@ import sys
 from pathlib import Path
 
 import numpy as np
-lazy import pandas as pd
 lazy import blackjax
 lazy import ergmx
 lazy import igraph
 lazy import jax
 lazy import jax.numpy as jnp
 lazy import networkx as nx
+lazy import pandas as pd
 lazy from scipy.optimize import minimize
 lazy from scipy.sparse import coo_array
 lazy from scipy.sparse.csgraph import shortest_path
@@ -97,8 +97,8 @@ def generate(folder, kind):
     return lambda: draw().ecount()
 
 
-def spatial(folder):
-    return _own_python("NUMBA_PYTHON", "numba_baseline.py", folder)
+def spatial(folder, *coef):
+    return _own_python("NUMBA_PYTHON", "numba_baseline.py", folder, *coef)
 
 
 def _city_covariates(nodes, i, j):

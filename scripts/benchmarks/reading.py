@@ -54,7 +54,7 @@ def by_jaxnet(began: float, edges: str, nodes: str | None) -> dict[str, Any]:
     return {"first": runs[0][0], "best": min(seconds for seconds, _ in runs)}
 
 
-def main(device: str) -> None:
+def main() -> None:
     times = "pyarrow read, s", "pyarrow join, s", "jn.read first, s", "jn.read best, s"
     columns = "ids", "file", "node table", *times, "best / (2 × read + join)", "GB"
     header(f"Reading {EDGES:,} edges", *columns)

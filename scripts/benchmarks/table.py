@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+
 lazy import pandas as pd
 
 import jaxnet as jn

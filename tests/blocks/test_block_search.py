@@ -8,7 +8,7 @@ from scipy.special import xlogy
 import jaxnet as jn
 from jaxnet.models.blocks.search.graph import Graph
 from jaxnet.models.blocks.search.partition import Partition
-from scripts.benchmarks.planted import planted
+from scripts.benchmarks.simulated import planted
 from tests.blocks import naive
 from tests.data import needs_data, real_network, reference
 from tests.models import two_towns
