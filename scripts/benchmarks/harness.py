@@ -2,15 +2,14 @@
 
 import json
 import os
+import resource
 import signal
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
-from threading import Timer
 from typing import Any, NamedTuple
 lazy import logging
 lazy from importlib import import_module
@@ -20,14 +19,9 @@ lazy import jaxnet as jn
 _ROOT = Path(__file__).parents[2]
 
 
-class Stopped(Exception):
-    """A command ran out of time."""
-
-
 class Ended(NamedTuple):
     output: str
     seconds: float
-    gb: float  # The peak memory of the process.
 
 
 def data_folder() -> Path | None:
@@ -60,24 +54,25 @@ def run(
         process = subprocess.Popen(
             command, stdout=output, stderr=errors, env=env, cwd=folder, process_group=0
         )
-        stop = partial(os.killpg, process.pid, signal.SIGKILL)
-        (timer := Timer(limit, stop)).start()
         try:
-            _, status, usage = os.wait4(process.pid, 0)
-        except KeyboardInterrupt:
-            stop()
+            process.wait(limit)
+        except BaseException:
+            os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
             raise
-        finally:
-            timer.cancel()
-        seconds, process.returncode = time.perf_counter() - began, os.waitstatus_to_exitcode(status)
+        seconds = time.perf_counter() - began
         output.seek(0)
         errors.seek(0)
-        if seconds > limit:
-            raise Stopped(command)
         if process.returncode:
             raise RuntimeError(f"{command} failed:\n{errors.read()[-3000:]}")
-        unit = 1 if sys.platform == "darwin" else 1024
-        return Ended(output.read(), seconds, usage.ru_maxrss * unit / 1e9)
+        return Ended(output.read(), seconds)
+
+
+def _peak_gb() -> float:
+    if sys.platform == "darwin":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9
+    # On Linux, getrusage would start from the parent's peak.
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 
 
 def in_new_process(
@@ -93,7 +88,7 @@ def in_new_process(
     """
     job = json.dumps([one_core, function.__module__, function.__name__, time.time(), *args])
     ended = run([sys.executable, "-m", __name__, job], env, limit=limit)
-    return json.loads(ended.output.splitlines()[-1]) | {"gb": ended.gb}
+    return json.loads(ended.output.splitlines()[-1])
 
 
 def header(title: str, *columns: str) -> None:
@@ -111,4 +106,5 @@ if __name__ == "__main__":
     one_core, module, name, *arguments = json.loads(sys.argv[1])
     if one_core:
         os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])
-    print(json.dumps(getattr(import_module(module), name)(*arguments), default=float))
+    result = getattr(import_module(module), name)(*arguments)
+    print(json.dumps(result | {"gb": _peak_gb()}, default=float))

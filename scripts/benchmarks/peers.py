@@ -74,7 +74,7 @@ def describe(folder):
         for _ in range(np.clip(200_000 // (n + m), 1, 20)):
             basics(random := igraph.Graph.Erdos_Renyi(n, m=m))
             random.closeness(range(128))
-        igraph.power_law_fit([degree for degree in basics(graph)[0] if degree], p_precision=1)
+        igraph.power_law_fit([degree for degree in basics(graph)[0] if degree], p_precision=0.5)
         lengths = np.array([(low, count) for low, _, count in graph.path_length_hist(False).bins()])
         clustering = graph.transitivity_avglocal_undirected(mode="zero")
         path_length = np.average(lengths[:, 0], weights=lengths[:, 1])
@@ -195,7 +195,8 @@ def save(folder):
     def work():
         for k, table in enumerate(tables):
             table.to_parquet(folder / f"{k}.parquet")
-        return len([pd.read_parquet(folder / f"{k}.parquet") for k in range(2)][0])
+        edges, _ = (pd.read_parquet(folder / f"{k}.parquet") for k in range(2))
+        return len(edges)
 
     return work
 

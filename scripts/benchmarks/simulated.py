@@ -22,7 +22,7 @@ def city_model(family="bernoulli"):
 
 
 def city_coef(n):
-    """The mean degree is about 10 at any size."""
+    """The mean degree is about 10 in a large network, and 2 among 1,000 nodes."""
     return [-2.17 - np.log(n / 50_000), 0.8, -0.5, -1.4, 0.3]
 
 

@@ -7,11 +7,12 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from subprocess import TimeoutExpired
 
 lazy import pandas as pd
 
 import jaxnet as jn
-from scripts.benchmarks.harness import Stopped, in_new_process, row, run, timed
+from scripts.benchmarks.harness import in_new_process, row, run, timed
 lazy from scripts.benchmarks.features import FEATURES
 
 PAGE = Path(__file__).parents[2] / "docs" / "benchmarks.md"
@@ -78,7 +79,7 @@ def _beside_peer(feature, folder, ours, patience):
     limit = patience * max(_LEAST_PATIENCE, 3 * ours["first"])
     try:
         theirs = in_new_process(by_peer, feature.name, folder, limit=limit)
-    except Stopped:
+    except TimeoutExpired:
         ratios = (f"> {_seconds(limit / ours['first'])}", "")
         return [feature.peer_name, f"> {limit:.0f}", "", *ratios], None
     except RuntimeError as error:
