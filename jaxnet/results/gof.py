@@ -104,6 +104,11 @@ def count_checks() -> dict[str, Check | None]:
     }
 
 
+def value_checks(net: Network, is_continuous: bool) -> dict[str, Check | None]:
+    """For a model of the ties' values."""
+    return real_value_checks(net) if is_continuous else count_checks()
+
+
 def real_value_checks(net: Network) -> dict[str, Check | None]:
     """For a model of real values. It ties every dyad, so it has no structure to check."""
     value_lows, total_lows = _bin_lows(_values(net)), _bin_lows(_totals(net))

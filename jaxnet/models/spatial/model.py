@@ -35,7 +35,7 @@ from jaxnet.network.grouped import Data, GroupedNetwork, nodes_of, table_of
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import finite, in_order, require_searchable
 from jaxnet.results.fit import Fit
-from jaxnet.results.gof import count_checks, real_value_checks
+from jaxnet.results.gof import value_checks
 from jaxnet.results.independent import fitted_theta, located_pairs, predicted
 from jaxnet.results.model import Check, Model, Options
 from jaxnet.terms.design import Formula, formula_terms, formula_text, require_known
@@ -295,7 +295,7 @@ class Spatial(Model):
             return pd.Series(counts, lows, dtype=float)
 
         if self.is_valued:
-            own = real_value_checks(fit.network) if self.family == "normal" else count_checks()
+            own = value_checks(fit.network, self.family == "normal")
             return {"tie length": tie_lengths} | own
         return {"tie length": tie_lengths}
 
