@@ -1,3 +1,3 @@
-from jaxnet.cli import main
+from jaxnet.cli import program
 
-raise SystemExit(main())
+raise SystemExit(program())

@@ -11,6 +11,7 @@ import pytest
 import scipy.sparse
 
 import jaxnet as jn
+from jaxnet.api import loading
 from jaxnet.models.spatial.curves import curves
 from tests.naive import Naive, euclidean, pairwise, town
 
@@ -186,3 +187,7 @@ def test_damaged_foreign_and_newer_files_are_refused(fit, tmp_path):
         path.write_bytes(content)
         with pytest.raises(jn.InputError, match=message):
             jn.load(path)
+
+
+def test_each_saved_kind_opens_as_its_own_model():
+    assert [model().kind for model in loading.MODELS.values()] == list(loading.MODELS)

@@ -1,31 +1,30 @@
 """Open a saved fit."""
 
 import json
+from collections.abc import Callable
 
 from jaxnet.errors import InputError, ModelError
 from jaxnet.io.files import FilePath
-from jaxnet.models.blocks.mixed.model import MixedMembership
-from jaxnet.models.blocks.model import BlockModel
-from jaxnet.models.dyadic import DyadicModel
-from jaxnet.models.ergm.model import ERGM
-from jaxnet.models.field.model import Autologistic
-from jaxnet.models.latent.model import LatentSpace
-from jaxnet.models.spatial.model import Spatial
 from jaxnet.results import storage
 from jaxnet.results.fit import Fit
 from jaxnet.results.model import Model
+lazy from jaxnet.models.blocks.mixed.model import MixedMembership
+lazy from jaxnet.models.blocks.model import BlockModel
+lazy from jaxnet.models.dyadic import DyadicModel
+lazy from jaxnet.models.ergm.model import ERGM
+lazy from jaxnet.models.field.model import Autologistic
+lazy from jaxnet.models.latent.model import LatentSpace
+lazy from jaxnet.models.spatial.model import Spatial
 
-MODELS: dict[str, type[Model]] = {
-    model.kind: model
-    for model in (
-        Spatial,
-        ERGM,
-        LatentSpace,
-        BlockModel,
-        MixedMembership,
-        Autologistic,
-        DyadicModel,
-    )
+# By `Model.kind`. Only the one that a file holds is imported.
+MODELS: dict[str, Callable[[], type[Model]]] = {
+    "spatial": lambda: Spatial,
+    "ergm": lambda: ERGM,
+    "latent": lambda: LatentSpace,
+    "blocks": lambda: BlockModel,
+    "mixed_membership": lambda: MixedMembership,
+    "autologistic": lambda: Autologistic,
+    "dyadic": lambda: DyadicModel,
 }
 
 
@@ -40,9 +39,9 @@ def load(path: FilePath, model: Model | None = None) -> Fit:
         raise InputError(f"{path} holds a model of the unknown kind {kind!r}. Upgrade jaxnet.")
     if model is None:
         try:
-            model = MODELS[kind].from_spec(spec)
+            model = MODELS[kind]().from_spec(spec)
         except (KeyError, IndexError, TypeError) as error:
             raise InputError(f"{path} is damaged: its model cannot be read ({error}).") from None
-    elif not isinstance(model, MODELS[kind]) or json.loads(json.dumps(model.to_spec())) != spec:
+    elif not isinstance(model, MODELS[kind]()) or json.loads(json.dumps(model.to_spec())) != spec:
         raise ModelError(f"{path} holds a fit of another model: {fields['title']}.")
     return Fit(model=model, **fields)

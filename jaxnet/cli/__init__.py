@@ -1,5 +1,6 @@
 """The command line."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -7,6 +8,16 @@ from collections.abc import Sequence
 from jaxnet.cli.arguments import parser
 from jaxnet.errors import ConvergenceError, JaxnetError
 lazy from jaxnet.cli import commands
+
+
+def program() -> int:
+    """`main`, in a process that is its own."""
+    # Imports make a million objects that stay, and searching them for cycles is a waste.
+    gc.set_threshold(200_000)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

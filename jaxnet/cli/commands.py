@@ -6,8 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-import jax
 import platformdirs
+lazy import jax
 
 import jaxnet as jn
 from jaxnet.cli import unobserved
@@ -18,9 +18,9 @@ from jaxnet.io.files import nodes_beside, reason
 from jaxnet.network.attributes import MissingValueError
 from jaxnet.progress import log, showing
 from jaxnet.results.arguments import checked_seed
-from jaxnet.results.model import Model
 from jaxnet.results.tables import printable
 lazy from jaxnet.api import study
+lazy from jaxnet.results.model import Model
 
 
 def run(args: Namespace) -> None:
@@ -35,8 +35,9 @@ def _cache_compiled_code() -> None:
         folder = platformdirs.user_cache_path("jaxnet", appauthor=False)
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         if os.access(folder, os.W_OK):
-            jax.config.update("jax_compilation_cache_dir", str(folder))
-            jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
+            # JAX reads these when it is imported, which some commands never need.
+            os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
+            os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
 
 
 def _spatial(args: Namespace) -> Model:

@@ -7,7 +7,7 @@ from typing import Any
 
 from jaxnet.errors import InputError
 from jaxnet.io.files import replacing
-from jaxnet.results.fit import Fit
+lazy from jaxnet.results.fit import Fit
 
 _FIGURES = (".png", ".pdf", ".svg")
 

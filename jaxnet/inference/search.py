@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
+lazy import optax
 
 from jaxnet.dyads import runtime
 from jaxnet.dyads.listed import Lists

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import jax
+lazy import jax
 import numpy as np
 
 from jaxnet.errors import InputError

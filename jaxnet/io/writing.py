@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import csv
 lazy import networkx as nx
 lazy import openpyxl
 lazy import scipy.io
@@ -59,7 +60,8 @@ def write(net: Data, path: FilePath, nodes: FilePath | None = None) -> None:
     if ending in _TABLES:
         edges = net.edges if counts is None else counts
         lost += ["the direction of no ties"] * (net.directed and edges.empty)
-        edges = edges.assign(type="directed" if net.directed else "undirected")
+        kind = "directed" if net.directed else "undirected"
+        edges = edges.assign(type=pd.Categorical.from_codes(np.zeros(len(edges), np.int8), [kind]))
         sheets = {"edges": edges} | ({"nodes": table} if nodes is None else {})
         files = [(path, _table_writer(sheets, path))]
     else:
@@ -101,7 +103,8 @@ def _table_writer(sheets: dict[str, pd.DataFrame], path: FilePath) -> Writer:
     if ending == ".parquet":
         return lambda file: frame.to_parquet(file, index=False)
     if ending in _SEPARATORS:
-        return lambda file: _as_plain_text(frame).to_csv(file, sep=_SEPARATORS[ending], index=False)
+        options = csv.WriteOptions(delimiter=_SEPARATORS[ending])
+        return lambda file: csv.write_csv(_as_plain_text(frame), file, options)
     if (rows := max(map(len, sheets.values()))) > MOST_SHEET_ROWS:
         raise InputError(
             f"Cannot write {path}: a sheet holds {MOST_SHEET_ROWS:,} rows, not {rows:,}. "
@@ -110,12 +113,19 @@ def _table_writer(sheets: dict[str, pd.DataFrame], path: FilePath) -> Writer:
     return lambda file: _workbook(sheets).save(file)
 
 
-def _as_plain_text(frame: pd.DataFrame) -> pd.DataFrame:
-    frame = frame.copy(deep=False)
-    for name, values in frame.items():
-        if not pd.api.types.is_numeric_dtype(values):
-            frame[name] = escaped(values.astype(str))
-    return frame.set_axis(escaped(frame.columns.to_series().astype(str)), axis=1)
+def _as_plain_text(frame: pd.DataFrame) -> pa.Table:
+    def column(values: pd.Series) -> pa.Array:
+        if isinstance(values.dtype, pd.CategoricalDtype):
+            codes = values.cat.codes.to_numpy()
+            return column(values.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
+        # pyarrow would write 1.0 as 1, and a column of those would come back as integers.
+        is_whole = values.dtype.kind == "f" and not (values % 1).any()
+        if is_whole or values.dtype.kind == "b":
+            return pa.array(values.astype(str))
+        return pa.array(values if values.dtype.kind in "iuf" else escaped(values.astype(str)))
+
+    names = escaped(frame.columns.to_series().astype(str))
+    return pa.table([column(values) for _, values in frame.items()], names=names.tolist())
 
 
 def _workbook(sheets: dict[str, pd.DataFrame]) -> Any:

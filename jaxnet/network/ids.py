@@ -99,6 +99,10 @@ def has_repeats(ids: pd.Index) -> bool:
 
 
 def _positions(index: pd.Index, ids: pd.Index) -> np.ndarray:
+    if index.dtype == ids.dtype == np.int64 and len(ids) > 8 * len(index):
+        return lookup.integer_positions(index.to_numpy(), [pa.chunked_array([ids.to_numpy()])])[
+            :, 0
+        ]
     if not (is_text(index) and is_text(ids)):
         return index.get_indexer(ids)
     # pandas would make a Python object of every id.

@@ -7,6 +7,7 @@ columns are left empty. The real networks need JAXNET_REFERENCE_DATA.
 import os
 import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 from scipy.sparse.csgraph import connected_components
@@ -15,6 +16,7 @@ import jaxnet as jn
 from scripts.benchmarks import peers
 from scripts.benchmarks.harness import data_folder, header, in_new_process, real_network, row, timed
 from scripts.benchmarks.simulated import planted
+from scripts.benchmarks.table import write_input
 from tests.blocks import naive
 
 # As many blocks as each network has known labels.
@@ -58,7 +60,7 @@ def by_graph_tool(began, name, blocks):
     net = network(name)
     with tempfile.TemporaryDirectory() as folder:
         numbered = jn.Network.from_edges(net.edge_index, net.n_nodes)
-        jn.write(numbered, f"{folder}/edges.csv", f"{folder}/nodes.csv")
+        write_input(numbered, Path(folder))
         found = peers.blocks(folder, blocks or 0)()
     return judged(net, found["result"]) | {"fit": found["warm"]}
 

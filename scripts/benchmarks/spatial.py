@@ -13,6 +13,7 @@ from jaxnet.dyads.listed import Lists
 from jaxnet.dyads.observed import Observed
 from scripts.benchmarks import peers, simulated
 from scripts.benchmarks.harness import header, in_new_process, real_network, row, timed
+from scripts.benchmarks.table import write_input
 
 COEF = [-4.7, 0.45, -0.05, -1.4, -0.27]
 MATCH = "nodematch('country')"
@@ -28,8 +29,7 @@ def _brightkite():
 def _numba_pass(net):
     with tempfile.TemporaryDirectory() as folder:
         nodes = net.nodes[["lat", "lon", "group", "x"]].reset_index(drop=True).rename_axis("id")
-        files = Path(folder, "edges.csv"), Path(folder, "nodes.csv")
-        jn.write(jn.Network.from_edges(net.edge_index, nodes), *files)
+        write_input(jn.Network.from_edges(net.edge_index, nodes), Path(folder))
         return peers.spatial(folder, *map(str, COEF))()
 
 

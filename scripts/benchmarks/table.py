@@ -25,12 +25,13 @@ _QUICK, _REPEATS = 0.5, 5
 _LEAST_PATIENCE = 15
 
 
-def _write(drawn, folder):
+def write_input(drawn, folder):
     if isinstance(drawn, jn.Fit):
         drawn.save(folder / "fit.jaxnet")
         drawn = drawn.network
     if isinstance(drawn, jn.Network):
-        jn.write(drawn, folder / "edges.csv", folder / "nodes.csv")
+        drawn.edges.to_csv(folder / "edges.csv", index=False)
+        drawn.nodes.to_csv(folder / "nodes.csv")
     else:
         drawn.answers.to_csv(folder / "answers.csv", index_label="id")
         drawn.known.rename("size").to_csv(folder / "known.csv", index_label="id")
@@ -92,7 +93,7 @@ def _beside_peer(feature, folder, ours, patience):
 
 def measure(feature, n, seed, patience):
     with tempfile.TemporaryDirectory() as folder:
-        _write(drawn := feature.draw(n, seed), Path(folder))
+        write_input(drawn := feature.draw(n, seed), Path(folder))
         # The first call fills this cache, and the command finds it warm.
         cache = {"JAX_COMPILATION_CACHE_DIR": f"{folder}/cache"}
         cache["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
