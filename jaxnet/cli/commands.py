@@ -59,8 +59,8 @@ def _blocks(args: Namespace) -> Model:
     if args.mixed:
         if not isinstance(args.blocks, int):
             raise jn.InputError("--mixed needs a number of blocks, such as --blocks 5.")
-        return jn.MixedMembership(args.blocks)
-    return jn.BlockModel(args.blocks, not args.plain)
+        return jn.MixedMembership(args.blocks, args.family)
+    return jn.BlockModel(args.blocks, not args.plain, args.family)
 
 
 _MODELS: dict[str, Callable[[Namespace], Model]] = {

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 from scipy.optimize import linear_sum_assignment
 from scipy.special import xlogy
 
@@ -12,11 +13,15 @@ def observed(net):
     """Which ordered pairs were observed."""
     seen = (net.egos[:, None] | net.egos) & ~np.eye(net.n_nodes, dtype=bool)
     seen[tuple(net.missing.T)] = False
+    if net.is_second is not None:
+        seen &= net.is_second[:, None] != net.is_second
     return seen if net.directed else seen & seen.T
 
 
 def probabilities(fit):
     ids, pairs = fit.network.nodes.index, ~np.eye(fit.network.n_nodes, dtype=bool)
+    if (is_second := fit.network.is_second) is not None:
+        pairs &= is_second[:, None] != is_second
     p = np.zeros(pairs.shape)
     p[pairs] = fit.predict(ids.to_numpy()[np.argwhere(pairs)])
     return p
@@ -88,3 +93,43 @@ def assert_simulations_match(fit, nsim=400):
     assert abs(z.mean()) < 5 / np.sqrt(len(z))
     assert 0.9 < z.std() < 1.1
     assert abs(counts.sum() - nsim * p.sum()) < 5 * np.sqrt(nsim * p.sum())
+
+
+def planted(family, shape, n, gap, uneven=0.5, seed=0, level=1.0, spread=0.5, count=3):
+    """A network with `count` blocks in each mode, in the attribute `group`, and its dyads' means.
+
+    `shape` is "undirected", "directed" or "bipartite". Like blocks are `gap` higher on the scale of
+    the link, and `uneven` is the spread of the nodes' effects.
+    """
+    rng, nodes = np.random.default_rng(seed), np.arange(n)
+    group, mode = nodes % count, (nodes >= 0.6 * n) * (shape == "bipartite")
+    sent, received = rng.normal(0, uneven, (2, n))
+    mean = level + gap * (group[:, None] == group) + sent[:, None]
+    mean = mean + (received if shape == "directed" else sent)
+    if family == "bernoulli":
+        values = rng.random((n, n)) < (mean := 1 / (1 + np.exp(-mean)))
+    elif family == "normal":
+        values = rng.normal(mean, spread)
+    else:
+        mean = np.exp(mean)
+        noise = rng.gamma(1 / spread, spread, (n, n)) if family == "negative_binomial" else 1
+        values = rng.poisson(mean * noise)
+    dyads = nodes[:, None] != nodes if shape == "directed" else nodes[:, None] < nodes
+    dyads &= (mode[:, None] != mode) | (shape != "bipartite")
+    i, j = np.nonzero(dyads & (values != 0))
+    ties = pd.DataFrame({"source": i, "target": j, "weight": values[i, j] * 1.0})
+    net = jn.Network.from_edges(ties, nodes=n, directed=shape == "directed")
+    net = net.with_attributes(group=group + count * mode, mode=mode)
+    return net.bipartite("mode") if shape == "bipartite" else net, mean
+
+
+def valued_log_likelihood(fit):
+    net, family, spread = fit.network, fit.model.family, np.exp(fit.coef.iloc[-1].clip(max=99))
+    y, mean = net.adjacency(True).toarray()[observed(net)], probabilities(fit)[observed(net)]
+    if family == "normal":
+        each = stats.norm.logpdf(y, mean, spread)
+    elif family == "poisson" or not spread:
+        each = stats.poisson.logpmf(y, mean)
+    else:
+        each = stats.nbinom.logpmf(y, 1 / spread, 1 / (1 + spread * mean))
+    return each.sum() / (2 - net.directed)

@@ -27,7 +27,9 @@ def dense_objective(net, graph, labels, corrected):
     y, seen, member = net.adjacency().toarray()[rows], naive.observed(net), np.eye(3)[labels]
     weights = seen[rows]
     if corrected:
-        weights = (seen | np.diag(net.egos))[rows] * np.outer(*graph.sides[0][2:])
+        weights = (seen | np.diag(net.egos))[rows] * np.outer(
+            *(own[:, 0] for own in graph.weights.factors)
+        )
     ties, exposure = member.T @ y @ member, member.T @ weights @ member
     untied = 0 if corrected else xlogy(exposure - ties, 1 - ties / exposure)
     return (xlogy(ties, ties / exposure) + untied).sum() / (2 - net.directed)

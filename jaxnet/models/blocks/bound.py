@@ -10,16 +10,19 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads import likelihood, runtime
+from jaxnet.dyads.families import BINARY, FAMILIES, Location, Normal
 from jaxnet.dyads.model import DyadModel
 from jaxnet.dyads.numerics import log_sigmoid
 from jaxnet.dyads.observed import Observed
+from jaxnet.dyads.valued import ValuedModel
 from jaxnet.errors import InputError, ModelError
 from jaxnet.models.blocks.coefficients import Layout
-from jaxnet.models.blocks.rates import CERTAIN
+from jaxnet.models.blocks.rates import as_levels, finite_spread
 from jaxnet.network.network import Network
 from jaxnet.terms.kernels import Array
 
 Params = dict[str, Any]
+_INSIDE = {BINARY: (-20, 5), "normal": (-np.inf, np.inf)}
 
 
 class InnerProducts(DyadModel):
@@ -30,8 +33,24 @@ class InnerProducts(DyadModel):
     mixed: bool = eqx.field(static=True)
 
     def link(self, predictors: Sequence[Array], own: Array, i: Array, j: Array) -> jax.Array:
-        total = jnp.einsum("...k,...k", self.senders[i], self.receivers[j], precision="highest")
+        total = _product(self.senders[i], self.receivers[j])
         return jnp.log(total + 1e-30) if self.mixed else log_sigmoid(total)
+
+
+class ValuedProducts(ValuedModel):
+    """A sender's row times a receiver's is the dyad's level."""
+
+    senders: Array
+    receivers: Array
+    spread: Array
+
+    def location(self, predictors: Sequence[Array], own: Array, i: Array, j: Array) -> Location:
+        level = _product(self.senders[i], self.receivers[j])
+        return Location(level, jnp.zeros_like(level), self.spread)
+
+
+def _product(left: Array, right: Array) -> jax.Array:
+    return jnp.einsum("...k,...k", left, right, precision="highest")
 
 
 def shaped_like(params: Any, shapes: dict[str, tuple[int, ...]]) -> Params:
@@ -54,6 +73,8 @@ class BoundBlocks:
     `params` is a dict. "blocks" has the logits of the block matrix. The softmax of a row of
     "memberships", which known labels do without, is a node's share in each block. "effects" has a
     row of degree corrections, or two if directed. "log_alpha" is mixed membership's prior.
+    For counts "blocks" has the logarithms of the means, and for normal values the means. The
+    logarithm of the family's own parameter is then "dispersion" or "sigma".
     """
 
     graph: likelihood.Graph
@@ -65,7 +86,8 @@ class BoundBlocks:
     def of(cls, net: Network, layout: Layout, start: Params, labels: Any = None) -> BoundBlocks:
         empty = np.zeros((net.n_nodes, 0))
         shape = InnerProducts((), net.directed, not net.directed, empty, empty, layout.mixed)
-        return cls(likelihood.Graph.of(Observed(net), shape), start, labels, layout)
+        observed = Observed(net, layout.family != BINARY)
+        return cls(likelihood.Graph.of(observed, shape), start, labels, layout)
 
     def __repr__(self) -> str:
         return f"<{len(self.layout.blocks)} blocks on {len(self.graph.order):,} nodes>"
@@ -78,7 +100,8 @@ class BoundBlocks:
         """A plausible start with a little noise, kept off the boundaries so that it can move."""
         keys, params = jax.random.split(key, len(self.start)), {}
         for own, (name, values) in zip(keys, sorted(self.start.items()), strict=True):
-            least, most = (-5, 0) if name == "memberships" else (-20, 5)
+            least, most = _INSIDE.get(self.layout.family, (-20, np.inf))
+            least, most = (-5, 0) if name == "memberships" else (least, most)
             params[name] = jnp.clip(values, least, most) + 0.05 * jax.random.normal(
                 own, values.shape
             )
@@ -89,22 +112,30 @@ class BoundBlocks:
         coef = self.layout.checked(coef)
         xp = np if isinstance(coef, np.ndarray) else jnp
         p = self.layout.matrix(coef)
-        with np.errstate(divide="ignore"):
-            params = self.start | {"blocks": xp.clip(xp.log(p) - xp.log1p(-p), -CERTAIN, CERTAIN)}
+        params = self.start | {"blocks": as_levels(p, self.layout.family, xp)}
+        if self.layout.part:
+            params[self.layout.part] = finite_spread(coef[-1], xp)
         if self.layout.mixed:
             params["log_alpha"] = xp.log(coef[-len(p) :])
         return jax.tree.map(jnp.asarray, params)
 
     def to_coef(self, params: Params) -> jax.Array:
         """The coefficients, in the order of `names`."""
-        p = jax.nn.sigmoid(block_logits(params, self.layout.directed))[self.layout.cells]
-        return jnp.append(p, jnp.exp(params["log_alpha"])) if self.layout.mixed else p
+        layout = self.layout
+        means = block_logits(params, layout.directed)[layout.cells]
+        if layout.family != "normal":
+            means = (jax.nn.sigmoid if layout.family == BINARY else jnp.exp)(means)
+        if layout.mixed:
+            return jnp.append(means, jnp.exp(params["log_alpha"]))
+        return jnp.append(means, params[layout.part]) if layout.part else means
 
     def log_prob(self, params: Params, i: Any, j: Any) -> jax.Array:
-        """log p(i → j), for row positions that broadcast together. NaN where there is no node."""
+        """log p(i → j), for row positions that broadcast together. NaN where there is no dyad."""
         model, theta = self._at(params)
         i, j, n = jnp.asarray(i), jnp.asarray(j), len(self.graph.order)
         known = (jnp.minimum(i, j) >= 0) & (jnp.maximum(i, j) < n)
+        if (side := self.graph.members.side) is not None:
+            known &= jnp.asarray(side)[i] != jnp.asarray(side)[j]
         return jnp.where(known, model.log_prob(theta, i, j), jnp.nan)
 
     def log_likelihood(
@@ -130,10 +161,10 @@ class BoundBlocks:
             return likelihood.exact(model, theta, graph)
         return likelihood.minibatch(model, theta, graph, key, batch_size)
 
-    def _at(self, params: Params) -> tuple[InnerProducts, jax.Array]:
+    def _at(self, params: Params) -> tuple[DyadModel, jax.Array]:
         """The number of blocks is that of `params`, so that any fit's params will do."""
-        _, directed, mixed = self.layout
-        shapes = {name: values.shape for name, values in self.start.items()}
+        _, directed, mixed, family, _ = self.layout
+        shapes = {name: np.shape(values) for name, values in self.start.items()}
         if self.labels is None and isinstance(params, dict) and np.ndim(params.get("blocks", 0)):
             count = len(params["blocks"])
             shapes |= {"blocks": (count, count), "memberships": (len(self.graph.order), count)}
@@ -149,5 +180,9 @@ class BoundBlocks:
             sent, received = params["effects"][0], params["effects"][-1]
             senders = jnp.column_stack([senders, sent, jnp.ones_like(sent)])
             receivers = jnp.column_stack([receivers, jnp.ones_like(sent), received])
-        model = InnerProducts((), directed, not directed, senders, receivers, mixed)
-        return model, jnp.zeros(0, senders.dtype)
+        theta = jnp.zeros(0, senders.dtype)
+        if family == BINARY:
+            return InnerProducts((), directed, not directed, senders, receivers, mixed), theta
+        law = Normal(jnp.ones((), theta.dtype)) if family == "normal" else FAMILIES[family]()
+        spread = params.get(law.part or "", jnp.zeros((), theta.dtype))
+        return ValuedProducts((), directed, not directed, law, senders, receivers, spread), theta

@@ -1,47 +1,103 @@
 """A block matrix as a list of named coefficients."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
+import pandas as pd
 
+from jaxnet.dyads.families import BINARY, FAMILIES
 from jaxnet.errors import ModelError, some
 from jaxnet.network.attributes import label
+from jaxnet.network.network import Network
 from jaxnet.results.arguments import in_order
 
 
 class Layout(NamedTuple):
     """The coefficients are p.R.S row by row, once for both orders if the network is undirected.
 
-    Mixed membership ends with each block's alpha.R.
+    A family of values has mean.R.S instead, and then any parameter of its own. Mixed membership
+    ends with each block's alpha.R. In a bipartite network the first `firsts` blocks are of the
+    first mode, and only pairs with a block of each mode have a coefficient.
     """
 
     blocks: tuple[str, ...]
     directed: bool
     mixed: bool = False
+    family: str = BINARY
+    firsts: int | None = None
 
     @classmethod
-    def of(cls, blocks: Sequence[Any] | int, directed: bool, mixed: bool = False) -> Layout:
-        levels = range(blocks) if isinstance(blocks, int) else blocks
-        return cls(tuple(map(label, levels)), directed, mixed)
+    def of(
+        cls,
+        net: Network,
+        labels: np.ndarray,
+        names: Sequence[Any] | None = None,
+        mixed: bool = False,
+        family: str = BINARY,
+    ) -> Layout:
+        levels = range(labels.max() + 1) if names is None else names
+        firsts = None if net.is_second is None else int(labels[net.is_second].min())
+        return cls(tuple(map(label, levels)), net.directed, mixed, family, firsts)
+
+    @classmethod
+    def behind(
+        cls, coef: Any, net: Network, count: int | None, mixed: bool = False, family: str = BINARY
+    ) -> Layout:
+        """For coefficients that come without labels, and perhaps without a `count` of blocks."""
+        layout = cls((), net.directed, mixed, family)
+        given = max((len(coef) if hasattr(coef, "__len__") else 1) - len(layout.own_names), 1)
+
+        def sized(count: int, firsts: int | None = None) -> Layout:
+            return layout._replace(blocks=tuple(map(str, range(count))), firsts=firsts)
+
+        if net.is_second is None:
+            return sized(count or math.isqrt(given * (2 - net.directed)))
+        cells = given - mixed * (count or 0)
+        shapes = [(k, cells // k) for k in range(1, cells + 1) if cells % k == 0]
+        # Names say how the modes share the blocks. Without them, it is as evenly as can be.
+        fitting = [sized(a + b, a) for a, b in sorted(shapes, key=sum) if count in (None, a + b)]
+        names = set(coef.keys()) if isinstance(coef, pd.Series | dict) else None
+        named = (own for own in fitting if set(own.names) == names)
+        count = max(count or 2, 2)
+        return next(named, fitting[0] if fitting else sized(count, count // 2))
+
+    @property
+    def part(self) -> str | None:
+        """What the family's own parameter is called, if it has one."""
+        return None if self.family == BINARY else FAMILIES[self.family].part
+
+    @property
+    def modes(self) -> np.ndarray:
+        """1 for each block of the second mode, and 0 for the rest."""
+        return (np.arange(len(self.blocks)) >= (self.firsts or len(self.blocks))) * 1
+
+    @property
+    def has_dyads(self) -> np.ndarray:
+        return (self.modes[:, None] != self.modes) | (self.firsts is None)
 
     @property
     def cells(self) -> tuple[np.ndarray, ...]:
-        every = np.ones((len(self.blocks),) * 2)
-        return np.nonzero(every if self.directed else np.triu(every))
+        return np.nonzero(self.has_dyads if self.directed else np.triu(self.has_dyads))
+
+    @property
+    def own_names(self) -> list[str]:
+        alphas = [f"alpha.{block}" for block in self.blocks if self.mixed]
+        return alphas + ([f"{self.part}.intercept"] if self.part else [])
 
     @property
     def names(self) -> list[str]:
-        names = [f"p.{self.blocks[r]}.{self.blocks[s]}" for r, s in zip(*self.cells, strict=True)]
-        return names + [f"alpha.{block}" for block in self.blocks if self.mixed]
+        kind, cells = "p" if self.family == BINARY else "mean", zip(*self.cells, strict=True)
+        return [f"{kind}.{self.blocks[r]}.{self.blocks[s]}" for r, s in cells] + self.own_names
 
     def matrix(self, coef: Any) -> Any:
         r, s = self.cells
         place = np.zeros((len(self.blocks),) * 2, int)
         place[s, r] = np.arange(len(r))
         place[r, s] = np.arange(len(r))
-        return coef[place]
+        return coef[place] * self.has_dyads
 
     def checked(self, coef: Any) -> Any:
         """An array in the order of `names`. Values that JAX may be tracing cannot be checked."""
@@ -53,11 +109,15 @@ class Layout(NamedTuple):
             values = np.asarray(coef, float)
         except TypeError, ValueError:
             raise ModelError("Coefficients must be numbers.") from None
-        is_p = np.arange(len(names)) < len(self.cells[0])
-        valid = np.where(is_p, (values >= 0) & (values <= 1), (values > 0) & (values < np.inf))
+        cells, own = np.split(values, [len(self.cells[0])])
+        if self.family == BINARY:
+            valid = np.append((cells >= 0) & (cells <= 1), (own > 0) & (own < np.inf))
+            rule = "each p is a probability, from 0 to 1"
+            rule += ", and each alpha is positive" * self.mixed
+        else:
+            is_count = self.family != "normal"
+            valid = np.append(np.isfinite(cells) & ~(is_count & (cells < 0)), own < 300)
+            rule = "each coefficient is finite" + ", and no mean count is below 0" * is_count
         if not valid.all():
-            raise ModelError(
-                f"{some(np.array(names)[~valid])}: each p is a probability, from 0 to 1"
-                + (", and each alpha is positive." if self.mixed else ".")
-            )
+            raise ModelError(f"{some(np.array(names)[~valid])}: {rule}.")
         return values

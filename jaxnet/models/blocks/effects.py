@@ -4,16 +4,17 @@ The sum over dyads is smooth in the effects. So each block's nodes are replaced 
 Chebyshev points, and a pair of blocks costs the same however many nodes it has.
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial import chebyshev
 from scipy.sparse import coo_array, csr_array
 from scipy.special import expit
-lazy from scipy.optimize import minimize
+lazy from scipy.optimize import Bounds, minimize
 
-from jaxnet.models.blocks.observed import end_counts
-from jaxnet.models.blocks.rates import CERTAIN, NO_TIES, Counts, Estimate, Rates, as_logits
+from jaxnet.models.blocks.observed import dyads_of_nodes, end_counts
+from jaxnet.models.blocks.rates import CERTAIN, NO_TIES, Counts, Estimate, Rates, as_levels
 from jaxnet.models.blocks.threads import one_blas_thread
 from jaxnet.network.network import Network
 
@@ -68,20 +69,21 @@ class Sums(NamedTuple):
 class Problem:
     """Nodes with the same block, degrees and observed dyads have the same effects: one class.
 
-    A pair of blocks is open unless it is empty or full, which needs no fitting.
+    Nodes that differ in `apart` are kept apart too. Only the pairs of blocks that are open count.
     """
 
-    def __init__(self, net: Network, labels: np.ndarray, counts: Counts) -> None:
-        self.directed, self.count = net.directed, len(counts.ties)
-        is_open = (counts.ties > 0) & (counts.ties < counts.dyads)
+    def __init__(
+        self,
+        net: Network,
+        labels: np.ndarray,
+        is_open: np.ndarray,
+        degrees: np.ndarray,
+        apart: np.ndarray,
+    ) -> None:
+        self.directed, self.count = net.directed, len(is_open)
         self.cells = np.nonzero(is_open if net.directed else np.triu(is_open))
-        self.ties = counts.ties[self.cells]
         # The points visit the dyads within a block both ways round.
         self.shares = np.where(net.directed | (self.cells[0] != self.cells[1]), 1, 0.5)
-        is_fitted = is_open[tuple(labels[net.edge_index.T])]
-        degrees = np.array(end_counts(net, net.edge_index[is_fitted])[: 1 + net.directed])
-        apart = np.zeros(net.n_nodes, int)
-        apart[net.missing] = net.missing + 1
         self.classes = labels * 2 + net.egos
         for values in (*degrees, apart):
             keys = self.classes * (values.max() + 1) + values
@@ -93,8 +95,8 @@ class Problem:
         i, j = np.concatenate([np.stack([egos, egos]), self.classes[net.missing.T]], axis=1)
         weights = np.append(self.sizes[egos] / (2 - net.directed), np.ones(len(net.missing)))
         cell = np.full(is_open.shape, -1)
-        cell[self.cells[::-1]] = -1 if net.directed else np.arange(len(self.ties))
-        cell[self.cells] = np.arange(len(self.ties))
+        cell[self.cells[::-1]] = -1 if net.directed else np.arange(len(self.shares))
+        cell[self.cells] = np.arange(len(self.shares))
         cell = cell[self.labels[i], self.labels[j]]
         kept = (cell >= 0) & (self.degrees[0, i] > 0) & (self.degrees[-1, j] > 0)
         self.surplus = i[kept], j[kept], cell[kept], weights[kept]
@@ -169,35 +171,45 @@ class Problem:
 
 
 def corrected_estimate(net: Network, labels: np.ndarray, counts: Counts) -> Estimate:
-    """In each block, the odds that the effects multiply by have a mean of 1."""
-    problem = Problem(net, labels, counts)
-    logits, information = as_logits(counts.density), np.zeros(counts.ties.shape)
+    """A pair of blocks that is empty or full needs no fitting."""
+    is_open = (counts.ties > 0) & (counts.ties < counts.dyads)
+    is_fitted = is_open[tuple(labels[net.edge_index.T])]
+    degrees = np.array(end_counts(net, net.edge_index[is_fitted])[: 1 + net.directed])
+    apart = np.zeros(net.n_nodes, int)
+    apart[net.missing] = net.missing + 1
+    problem = Problem(net, labels, is_open, degrees, apart)
+    logits, information = as_levels(counts.density), np.zeros(counts.ties.shape)
     effects, loglik, converged = np.zeros(problem.degrees.shape), 0.0, True
-    if len(problem.ties):
+    if is_open.any():
         with one_blas_thread():
-            fitted, effects, loglik, curvature, converged = _climbed(problem, logits[problem.cells])
-    tied = (problem.degrees > 0)[:, problem.classes]
-    effects = effects[:, problem.classes]
+            fitted, effects, loglik, curvature, converged = _climbed(
+                problem, counts.ties[problem.cells], logits[problem.cells]
+            )
+    effects, centres, free = centred(net, labels, effects[:, problem.classes], degrees > 0)
+    if is_open.any():
+        r, s = problem.cells
+        for cells in [(r, s)] if net.directed else [(r, s), (s, r)]:
+            logits[cells] = np.clip(fitted + centres[0, r] + centres[-1, s], -CERTAIN, CERTAIN)
+            information[cells] = curvature
+    return Estimate(Rates(labels, logits, effects[[0, -1]]), loglik, information, free, converged)
+
+
+def centred(
+    net: Network, labels: np.ndarray, effects: np.ndarray, tied: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, int]:
+    """Effects whose exponentials have a mean of 1 in each block, the shifts, and how many vary."""
     # Nothing is known of a node with no observed dyad, so it is taken to be typical.
-    possible = np.where(net.egos, net.n_nodes - 1, net.egos.sum())
-    known = (possible > np.array(end_counts(net, net.missing)))[: len(effects)]
+    known = np.array(dyads_of_nodes(net)[: len(effects)]) > 0
     totals = np.array([np.bincount(labels, side) for side in np.exp(effects) * tied])
     members = np.array([np.bincount(labels, side) for side in known])
     centres = np.log(np.where(totals > 0, totals / np.maximum(members, 1), 1))
     untied = np.where(known & (totals > 0)[:, labels], NO_TIES, 0)
     effects = np.where(tied, effects - centres[:, labels], untied)
-    if len(problem.ties):
-        r, s = problem.cells
-        for cells in [(r, s)] if net.directed else [(r, s), (s, r)]:
-            logits[cells] = np.clip(fitted + centres[0, r] + centres[-1, s], -CERTAIN, CERTAIN)
-            information[cells] = curvature
-    rates = Rates(labels, logits, effects[[0, -1]])
-    free = int(np.maximum(members - 1, 0).sum())
-    return Estimate(rates, loglik, information, free, converged)
+    return effects, centres, int(np.maximum(members - 1, 0).sum())
 
 
 def _climbed(
-    problem: Problem, logits: np.ndarray
+    problem: Problem, ties: np.ndarray, logits: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, float, np.ndarray, bool]:
     """The logits, effects, log-likelihood and information, and whether they are the peak."""
     ends = problem.degrees * problem.sizes
@@ -205,23 +217,44 @@ def _climbed(
     means = np.array([np.bincount(problem.labels, side) / members for side in ends])
     guess = np.log(np.maximum(problem.degrees, 1) / np.maximum(means, 1e-9)[:, problem.labels])
     guess *= ends > 0
-    start, seen = np.append(logits, guess), np.append(problem.ties, ends)
+    start, seen = np.append(logits, guess), np.append(ties, ends)
     precision = _PRECISION * np.append(0 * logits, np.tile(problem.sizes, len(ends)))
-    scale = np.sqrt(np.append(problem.ties * expit(-logits), np.maximum(ends, 1)))
+    scale = np.sqrt(np.append(ties * expit(-logits), np.maximum(ends, 1)))
 
-    def unpacked(steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        values = start + steps / scale
+    def unpacked(moved: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        values = start + moved
         return values[: len(logits)], values[len(logits) :].reshape(ends.shape)
 
-    def loss(steps: np.ndarray) -> tuple[float, np.ndarray]:
-        sums, moved = problem.sums(*unpacked(steps)), steps / scale
-        excess = np.append(sums.ties, sums.degrees) - seen + precision * moved
-        return sums.normaliser - seen @ moved + precision @ moved**2 / 2, excess / scale
+    def loss(moved: np.ndarray) -> tuple[float, np.ndarray]:
+        sums = problem.sums(*unpacked(moved))
+        return sums.normaliser - seen @ moved, np.append(sums.ties, sums.degrees) - seen
 
-    bounds = np.outer(scale * np.where(precision > 0, 1, 3), [-_FURTHEST, _FURTHEST])
-    options = {"gtol": _AIM, "ftol": 0, "maxiter": _MOST_STEPS}
-    found = minimize(loss, 0 * start, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
-    sums = problem.sums(*unpacked(found.x))
-    loglik = seen @ (start + found.x / scale) - sums.normaliser
-    settled = bool(np.abs(found.jac).max() < _TOLERANCE)
-    return *unpacked(found.x), float(loglik), sums.information, settled
+    moved, settled = climb(loss, scale, precision, _FURTHEST * np.where(precision > 0, 1, 3), _AIM)
+    sums = problem.sums(*unpacked(moved))
+    loglik = seen @ (start + moved) - sums.normaliser
+    return *unpacked(moved), float(loglik), sums.information, settled
+
+
+def climb(
+    loss: Callable[[np.ndarray], tuple[float, np.ndarray]],
+    scale: np.ndarray,
+    precision: Any,
+    furthest: Any,
+    aim: float,
+) -> tuple[np.ndarray, bool]:
+    """The move that minimises `loss`, held back by a weak prior, and whether it was found.
+
+    `scale` is about one over each entry's standard error, which is the unit of `aim`.
+    """
+
+    def scaled(steps: np.ndarray) -> tuple[float, np.ndarray]:
+        moved = steps / scale
+        value, slope = loss(moved)
+        return value + (precision * moved) @ moved / 2, (slope + precision * moved) / scale
+
+    if not len(scale):
+        return scale, True
+    options = {"gtol": aim, "ftol": 0, "maxiter": _MOST_STEPS}
+    bounds = Bounds(-scale * furthest, scale * furthest)
+    found = minimize(scaled, 0 * scale, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
+    return found.x / scale, bool(np.abs(found.jac).max() < _TOLERANCE)

@@ -1,18 +1,20 @@
 """What block models and mixed membership share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from jaxnet.dyads.families import BINARY, FAMILIES
 from jaxnet.errors import InputError, ModelError, some
 from jaxnet.models.blocks.bound import Params
 from jaxnet.models.blocks.coefficients import Layout
 from jaxnet.models.blocks.observed import pair_counts
-from jaxnet.network.modes import require_one_mode
 from jaxnet.network.network import Network
 from jaxnet.results.fit import Fit
+from jaxnet.results.gof import value_checks
 from jaxnet.results.model import Check, Model, Options
 from jaxnet.results.tables import printable
 lazy from jaxnet.models.blocks.plot import plot
@@ -24,34 +26,68 @@ _MOST_CHECKED = 20
 
 
 class BlockFamily(Model):
+    family: str
+
+    @property
+    def is_valued(self) -> bool:
+        return self.family != BINARY
+
+    def _values(self, net: Network) -> np.ndarray | None:
+        """Of the ties, if the model reads them."""
+        if not self.is_valued:
+            return None
+        return np.zeros(net.n_edges) if net.weights is None else np.asarray(net.weights, float)
+
     def plot(self, fit: Fit, **options: Any) -> Any:
-        return plot(fit, **options)
+        return plot(fit, self._values(fit.network), **options)
 
     def estimate_lines(self, fit: Fit) -> list[str]:
-        matrix, sizes = fit.block_matrix, fit.state["memberships"].sum(axis=0)
+        matrix, net, sizes = fit.block_matrix, fit.network, fit.state["memberships"].sum(axis=0)
         if self.kind == "blocks":
             sizes = np.bincount(fit.state["labels"])
-        names = [printable(name) for name in matrix.index[:_MOST_PRINTED]]
+        rows = columns = np.arange(len(matrix))
+        direction = "from each row's block to each column's" if net.directed else "by block"
+        if net.is_second is not None:
+            rows, columns = np.split(rows, [first_blocks(fit)])
+            direction = "between the first mode's blocks, in rows, and the second's"
+        is_cut = max(len(rows), len(columns)) > _MOST_PRINTED
+        which = f", for the first {_MOST_PRINTED} of {max(len(rows), len(columns))}" * is_cut
+        rows, columns = rows[:_MOST_PRINTED], columns[:_MOST_PRINTED]
         shown = pd.DataFrame(
-            matrix.to_numpy()[:_MOST_PRINTED, :_MOST_PRINTED],
-            names,
-            [name[:_LONGEST_NAME] for name in names],
-        ).map(lambda p: f"{p:.4f}" if p >= 1e-3 else f"{p:.1e}" if p else "0")
-        shown.insert(0, "nodes", [f"{size:,.0f}" for size in sizes[:_MOST_PRINTED]], True)
-        which = f", for the first {_MOST_PRINTED} of {len(matrix)}" * (len(matrix) > len(names))
-        direction = "from each row's block to each column's" if fit.network.directed else "by block"
-        return [f"Tie probability {direction}{which}:", *shown.to_string().split("\n")]
+            matrix.to_numpy()[np.ix_(rows, columns)],
+            [printable(name) for name in matrix.index[rows]],
+            [printable(name)[:_LONGEST_NAME] for name in matrix.index[columns]],
+        ).map(_number)
+        shown.insert(0, "nodes", [f"{size:,.0f}" for size in sizes[rows]], True)
+        if net.is_second is not None:
+            counts = [["", *(f"{size:,.0f}" for size in sizes[columns])]]
+            shown = pd.concat([pd.DataFrame(counts, ["nodes"], shown.columns), shown])
+        measure = "Mean value" if self.is_valued else "Tie probability"
+        lines = [f"{measure} {direction}{which}:", *shown.to_string().split("\n")]
+        if self.is_valued and (part := FAMILIES[self.family].part):
+            lines.append(f"{part.capitalize()}: {np.exp(fit.coef.iloc[-1]):.4g}")
+        return lines
 
-    def checks(self, fit: Fit) -> dict[str, Check]:
-        labels = fit.state["labels"]
-        names = [f"within {name}" for name in fit.block_matrix.index[:_MOST_CHECKED]]
+    def checks(self, fit: Fit) -> Mapping[str, Check | None]:
+        labels, names = fit.state["labels"], fit.block_matrix.index
+        cells = {f"within {name}": (k, k) for k, name in enumerate(names[: labels.max() + 1])}
+        if fit.network.is_second is not None:
+            used, firsts = np.unique(labels), first_blocks(fit)
+            pairs = product(used[used < firsts], used[used >= firsts])
+            cells = {f"{names[r]} to {names[s]}": (r, s) for r, s in sorted(pairs, key=sum)}
+        cells = dict(list(cells.items())[:_MOST_CHECKED])
 
         def block_ties(net: Network) -> pd.Series:
-            within = np.diag(pair_counts(net, net.edge_index, labels, labels)) / (2 - net.directed)
-            counts = dict(zip(names, within, strict=False))
-            return pd.Series(counts | {"between": net.n_edges - within.sum()})
+            table = pair_counts(net, net.edge_index, labels, labels, self._values(net))
+            table = table if net.directed else np.triu(table) / (1 + np.eye(len(table)))
+            counts = pd.Series({name: table[cell] for name, cell in cells.items()}, dtype=float)
+            if net.is_second is None:
+                counts["between"] = table.sum() - table.trace()
+            return counts
 
-        return {"ties by block": block_ties}
+        if not self.is_valued:
+            return {"ties by block": block_ties}
+        return {"total by block": block_ties} | value_checks(fit.network, self.family == "normal")
 
     def _network(self, networks: Sequence[Network], options: Options, *unused: str) -> Network:
         """The one network to fit, if `options` sets none of those that are `unused`."""
@@ -77,6 +113,7 @@ class BlockFamily(Model):
         **fields: Any,
     ) -> Fit:
         names, unknown = layout.names, np.isinf(variances)
+        status = np.select([np.isinf(coef), unknown], ["infinite", "not identified"], "estimated")
         if len(names) <= _MOST_IN_A_MATRIX:
             cov = pd.DataFrame(np.diag(variances), names, names)
         else:
@@ -88,21 +125,30 @@ class BlockFamily(Model):
             method=options.method,
             seed=options.seed,
             coef=pd.Series(coef, names, name="coef"),
-            status=pd.Series(
-                np.where(unknown, "not identified", "estimated"), names, name="status"
-            ),
+            status=pd.Series(status, names, name="status"),
             mc_error=pd.Series(mc_error, names, name="mc_error"),
             cov=cov,
             robust_cov=None
             if robust is None
             else pd.Series(np.where(unknown, np.inf, robust), names),
+            likelihood=FAMILIES[self.family].likelihood if self.is_valued else "likelihood",
             n_dyads=net.n_dyads - net.n_unobserved,
             **fields,
         )
 
 
+def first_blocks(fit: Fit) -> int:
+    """How many of the blocks of a bipartite network are of the first mode."""
+    return int(np.argmax(fit.state["memberships"][fit.network.is_second].any(axis=0)))
+
+
+def _number(value: float) -> str:
+    if not value or not 1e-3 <= abs(value) < 1e6:
+        return f"{value:.1e}" if value else "0"
+    return f"{value:.4f}" if abs(value) < 100 else f"{value:.1f}"
+
+
 def require_dyads(net: Network) -> None:
-    require_one_mode(net.is_second, "A block model")
     if net.n_dyads == net.n_unobserved:
         raise InputError("No dyad was observed. Give a network with at least two nodes.")
 

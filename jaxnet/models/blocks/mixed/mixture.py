@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxnet.graphs.arguments import require_few_ties
 from jaxnet.models.blocks.mixed.dyads import Untied
+from jaxnet.models.blocks.rates import across
 from jaxnet.models.blocks.threads import one_blas_thread
 from jaxnet.network.network import Network
 
@@ -45,7 +46,7 @@ class Mixture(NamedTuple):
             wanted = -np.log1p(-_products(senders, shares, i, j) * _NEARLY_ONE)
             kept = (i != j) & (rng.random(len(i)) * _products(bounds, shares, i, j) < wanted)
             found.append(np.stack([i[kept], j[kept]], axis=1))
-        return net.with_ties(np.concatenate(found))
+        return across(net.with_ties(np.concatenate(found)))
 
     def log_likelihood(self, net: Network, rng: np.random.Generator) -> tuple[float, float]:
         """With its Monte Carlo error, which is 0 if every dyad could be visited."""

@@ -37,6 +37,7 @@ class Data(NamedTuple):
     missing: Rows
     untied: Rows
     outside: Any  # 1 for each node that is no ego, or None.
+    allowed: Any = None  # In a bipartite network, whether each block is of each node's mode.
 
 
 class Summary(NamedTuple):
@@ -75,18 +76,32 @@ def log_likelihood(shares: Any, blocks: Any, data: Data, directed: bool) -> Any:
 def _lower_bound(params: Params, data: Data, noise: jax.Array, directed: bool) -> jax.Array:
     log_sd, log_alpha = params["log_sd"], params["log_alpha"]
     sd, alpha, logits = jnp.exp(log_sd), jnp.exp(log_alpha), block_logits(params, directed)
-    log_shares = jax.nn.log_softmax(params["mean"] + sd * noise)
-    n, count = noise.shape
-    normaliser = jax.lax.lgamma(alpha).sum() - jax.lax.lgamma(alpha.sum())
+    logs, blocks = params["mean"] + sd * noise, jax.nn.sigmoid(logits)
+    (n, count), allowed = noise.shape, data.allowed
+
+    def kept(values: jax.Array, otherwise: float = 0.0) -> jax.Array:
+        return values if allowed is None else jnp.where(allowed, values, otherwise)
+
+    log_shares = jax.nn.log_softmax(kept(logs, -1e30))
+    if allowed is None:
+        members, totals = np.full(count, n, noise.dtype), jnp.full(count, alpha.sum())
+        together = count
+    else:
+        members = allowed.sum(axis=0, dtype=noise.dtype)
+        same_mode = (allowed[0][:, None] == allowed[0]).astype(noise.dtype)
+        totals, together = same_mode @ alpha, same_mode.sum(axis=1)
+        blocks *= 1 - same_mode
+    normaliser = members @ (jax.lax.lgamma(alpha) - jax.lax.lgamma(totals) / together)
     # The shares depend only on the contrasts between a node's logits, so this is their entropy.
-    entropy = log_sd.sum() + jnp.log((sd**-2).sum(axis=1)).sum() / 2
-    entropy += n * (count - 1) * (1 + np.log(2 * np.pi)) / 2
-    divergence = n * normaliser - log_shares.sum(axis=0) @ alpha - entropy
-    shares = jnp.exp(log_shares)
+    entropy = kept(log_sd).sum() + jnp.log(kept(sd**-2).sum(axis=1)).sum() / 2
+    entropy += (members.sum() - n) * float(1 + np.log(2 * np.pi)) / 2
+    divergence = normaliser - kept(log_shares).sum(axis=0) @ alpha - entropy
     # Weak priors keep B off 0 and 1, and α finite where the ties say nothing about it.
-    prior = 0.1 * (jax.nn.log_sigmoid(logits) + jax.nn.log_sigmoid(-logits)).sum()
-    prior += (log_alpha - alpha).sum()
-    return log_likelihood(shares, jax.nn.sigmoid(logits), data, directed) - divergence + prior
+    prior = 0.1 * (jax.nn.log_sigmoid(logits) + jax.nn.log_sigmoid(-logits))
+    prior = (prior if allowed is None else prior * (1 - same_mode)).sum() + (
+        log_alpha - alpha
+    ).sum()
+    return log_likelihood(jnp.exp(log_shares), blocks, data, directed) - divergence + prior
 
 
 @partial(jax.jit, static_argnames=("directed", "optimizer"))
@@ -98,7 +113,7 @@ def _round(
     def step(carry: Any, number: jax.Array) -> Any:
         (params, state, count), mean = carry
         tied, missing, untied = jax.tree.map(lambda rows: rows[count % len(rows)], data[:3])
-        batch = Data(tied, missing, untied, data.outside)
+        batch = Data(tied, missing, untied, *data[3:])
         # Drawing afresh at each step would take as long as the rest of it.
         shape = params["mean"].shape
         own = jax.lax.dynamic_slice(noise, (number * (shape[1] + 1),), (np.prod(shape),)).reshape(
@@ -118,6 +133,7 @@ def approximate(
 ) -> Posterior:
     """From rough memberships and block logits. The step shrinks when the rounds stop gaining."""
     (n, count), rng = shares.shape, np.random.default_rng(seed)
+    allowed = None if net.is_second is None else shares > 0
     size, untied = max(_LEAST_BATCH, net.n_edges // _BATCHES + 1), Untied(net)
     tied, missing = (
         jax.device_put(in_batches(rng.permutation(pairs), len(pairs), size))
@@ -125,10 +141,10 @@ def approximate(
     )
     outside = None if net.is_ego is None else (~net.is_ego).astype(dtype)
     start = {
-        "mean": np.log(shares),
+        "mean": np.log(np.where(shares > 0, shares, 1)),
         "log_sd": np.full(shares.shape, -1.0),
         "blocks": blocks,
-        "log_alpha": np.log(shares.mean(axis=0)),
+        "log_alpha": np.log(shares.mean(axis=0, where=shares > 0)),
     }
     params = jax.device_put({name: values.astype(dtype) for name, values in start.items()})
     is_own, optimizer = optimizer is None, _ADAM if optimizer is None else optimizer
@@ -140,7 +156,9 @@ def approximate(
         while len(rounds) < _MOST_ROUNDS_A_STAGE and not _level(rounds, n):
             report("Fitting the memberships", stage / len(_STEP_SCALES))
             sample = untied.sample(_BATCHES * size // 2, rng)
-            data = Data(tied, missing, in_batches(sample, untied.total, size // 2), outside)
+            data = Data(
+                tied, missing, in_batches(sample, untied.total, size // 2), outside, allowed
+            )
             noise = rng.standard_normal(n * count + _STEPS_A_ROUND * (count + 1), dtype)
             (carry, mean), bounds = _round(carry, data, noise, scale, net.directed, optimizer)
             params = {name: np.asarray(values, float) for name, values in mean.items()}
@@ -157,7 +175,7 @@ def approximate(
         # A checkpoint could not tell one of the user's optimizers from another.
         carry, params, rounds = remembered(inputs, run, like) if is_own else run()
     drift = Summary(*(np.ptp(values, axis=0) for values in zip(*rounds, strict=True)))
-    return Posterior(_mean_shares(params, rng), rounds[-1], drift, _level(rounds, n))
+    return Posterior(_mean_shares(params, shares > 0, rng), rounds[-1], drift, _level(rounds, n))
 
 
 def _level(rounds: list[Summary], n: int) -> bool:
@@ -170,8 +188,8 @@ def _level(rounds: list[Summary], n: int) -> bool:
     )
 
 
-def _mean_shares(params: Params, rng: np.random.Generator) -> np.ndarray:
-    mean, sd = params["mean"], np.exp(params["log_sd"])
+def _mean_shares(params: Params, allowed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    mean, sd = np.where(allowed, params["mean"], -np.inf), np.exp(params["log_sd"])
     total = np.zeros(mean.shape)
     for _ in range(_DRAWS_OF_THE_MEAN // 2):
         noise = sd * rng.standard_normal(sd.shape)

@@ -1,5 +1,7 @@
 """The likelihood of one pair of blocks, from its ties and its exposure (its weighted dyads)."""
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import gammaln
 
@@ -26,8 +28,12 @@ class Poisson:
         exposure = np.maximum(exposure, _FEWEST)
         return np.log(np.maximum(ties, _FEWEST) / exposure), -ties / exposure
 
-    def evidence(self, ties: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-        """The log-probability of the cell's ties, given how many there are."""
+    def evidence(self, ties: np.ndarray, exposure: np.ndarray) -> float:
+        """The log-probability of the table of all cells, and of their ties."""
+        total = ties.sum()
+        return self._given_totals(ties, exposure).sum() - log_choose(ties.size + total - 1, total)
+
+    def _given_totals(self, ties: np.ndarray, exposure: np.ndarray) -> np.ndarray:
         return gammaln(ties + 1) - ties * np.log(np.maximum(exposure, _TINY))
 
 
@@ -43,5 +49,55 @@ class Bernoulli(Poisson):
         tied, untied = np.maximum(ties, _FEWEST), np.maximum(exposure - ties, _FEWEST)
         return np.log(tied / untied), np.log(untied / (tied + untied))
 
-    def evidence(self, ties: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+    def _given_totals(self, ties: np.ndarray, exposure: np.ndarray) -> np.ndarray:
         return gammaln(ties + 1) + gammaln(exposure - ties + 1) - gammaln(exposure + 1)
+
+
+class Loopless(Poisson):
+    """For counts so large that the want of a node's tie to itself would look like a block."""
+
+    counts_loops = False
+
+
+@dataclass
+class Overdispersed(Loopless):
+    """Negative binomial cells: the variance is exposure × (`linear` × rate + `square` × rate²)."""
+
+    linear: float
+    square: float
+
+    def peak(self, ties: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+        per_tie, per_exposure = self._at(np.maximum(ties, _TINY), np.maximum(exposure, _TINY))
+        return ties * per_tie + exposure * per_exposure
+
+    def slopes(self, ties: np.ndarray, exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self._at(np.maximum(ties, _FEWEST), np.maximum(exposure, _FEWEST))
+
+    def _at(self, ties: np.ndarray, exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        odds = ties / exposure * (self.square / self.linear)
+        return np.log1p(1 / odds) / -self.linear, np.log1p(odds) / -self.square
+
+    def _given_totals(self, ties: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+        ties = np.maximum(ties, 0)
+        return self.peak(ties, exposure) + gammaln(ties + 1) - _times_log_share(ties, np.ones(1))
+
+
+@dataclass
+class Normal(Loopless):
+    """Values of variance 1, whose cells' means have the variance `prior` around 0."""
+
+    prior: float
+
+    def peak(self, ties: np.ndarray, exposure: np.ndarray) -> np.ndarray:
+        return ties**2 / (2 * np.maximum(exposure, 1))
+
+    def slopes(self, ties: np.ndarray, exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        mean = ties / np.maximum(exposure, 1)
+        return mean, -(mean**2) / 2
+
+    def evidence(self, ties: np.ndarray, exposure: np.ndarray) -> float:
+        return (ties**2 / (exposure + 1 / self.prior) - np.log1p(self.prior * exposure)).sum() / 2
+
+
+def log_choose(n: float, k: float) -> float:
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)

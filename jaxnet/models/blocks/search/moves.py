@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.special import xlogy
 
+from jaxnet.models.blocks.search.cells import Normal
 from jaxnet.models.blocks.search.partition import Partition
 from jaxnet.models.blocks.search.tables import Tables
 
@@ -65,7 +66,7 @@ def refine(partition: Partition, sweeps: int, tolerance: float) -> bool:
         before = partition.value
         if len(order):
             _make_moves(partition, nodes[order], new[order], gains[order])
-        if partition.value <= before or gains[order].sum() < tolerance * partition.graph.n_edges:
+        if partition.value <= before or gains[order].sum() < tolerance * partition.graph.size:
             return True
     return False
 
@@ -93,6 +94,8 @@ def merges(tables: Tables, least: int, sized: bool) -> Iterator[tuple[np.ndarray
     mapping = np.arange(tables.count)
     while tables.count > least:
         old, new = _alike(tables)
+        if tables.modes is not None:
+            old, new = np.compress(tables.modes[old] == tables.modes[new], [old, new], axis=1)
         gains = tables.merge_gains(old, new)
         if sized:
             a, b = tables.sizes[old], tables.sizes[new]
@@ -113,12 +116,15 @@ def _alike(tables: Tables) -> tuple[np.ndarray, np.ndarray]:
     count = tables.count
     if count <= 24:
         return np.triu_indices(count, 1)  # type: ignore[return-value]
-    rates = tables.ties / np.maximum(tables.exposure, 1e-12)
+    rates = tables.rates
     sides = zip(tables.by_side(rates), tables.by_side(tables.exposure), strict=True)
-    roots = np.hstack([np.sqrt(rate * np.abs(exposure.sum(axis=0))) for rate, exposure in sides])
+    root = (lambda rate: rate) if isinstance(tables.cells, Normal) else np.sqrt
+    roots = np.hstack([root(rate) * np.sqrt(np.abs(seen.sum(axis=0))) for rate, seen in sides])
     lengths, mass = (roots**2).sum(axis=1), tables.exposure.sum(0) + tables.exposure.sum(1) + 1e-12
     cost = (lengths[:, None] + lengths - 2 * roots @ roots.T) / (1 / mass[:, None] + 1 / mass)
     np.fill_diagonal(cost, np.inf)
+    if tables.modes is not None:
+        cost[tables.modes[:, None] != tables.modes] = np.inf
     near = np.argpartition(cost, _MERGE_CANDIDATES, axis=1)[:, :_MERGE_CANDIDATES]
     own = np.arange(count)[:, None]
     return np.divmod(np.unique(np.minimum(own, near) * count + np.maximum(own, near)), count)

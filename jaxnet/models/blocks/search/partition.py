@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array, csr_array
 
-from jaxnet.models.blocks.search.graph import Graph
+from jaxnet.models.blocks.observed import block_modes, by_group
+from jaxnet.models.blocks.search.graph import Graph, Product
 from jaxnet.models.blocks.search.tables import Share, Tables
 
 
@@ -18,8 +19,7 @@ class Tally:
             csr_array((side.data, labels[side.indices], side.indptr), shape=(n, count)).toarray()
             for side in matrices
         ]
-        columns = self.by_node[0].T
-        self.by_block = np.stack([np.bincount(labels, column, count) for column in columns], axis=1)
+        self.by_block = by_group(labels, self.by_node[0], count)
 
     def move(self, nodes: np.ndarray, old: np.ndarray, new: np.ndarray) -> None:
         count, places = len(self.by_block), np.arange(0, 2 * len(nodes) + 1, 2)
@@ -37,6 +37,22 @@ class Tally:
         self.by_block = self.by_block + sent + (change @ self.by_node[-1][nodes]).T
 
 
+class Pooled:
+    """A `Product` summed by block."""
+
+    def __init__(self, product: Product, labels: np.ndarray, count: int) -> None:
+        self.product, self.labels = product, labels
+        self.totals = [by_group(labels, factor, count) for factor in product.factors]
+        self.by_block = self.totals[0] @ self.totals[1].T
+        self.loops = np.diag(np.bincount(labels, product.loops, count))
+
+    def by_node(self, nodes: Any, side: int) -> np.ndarray:
+        """Without each node's pair with itself."""
+        table = self.product.factors[side][nodes] @ self.totals[1 - side].T
+        table[np.arange(len(table)), self.labels[nodes]] -= self.product.loops[nodes]
+        return table
+
+
 class Partition:
     """With `sized`, the objective includes the probability of the labels themselves."""
 
@@ -47,6 +63,7 @@ class Partition:
         self._ties = Tally([side.ties for side in graph.sides], self.labels, self.count)
         hidden = [side.hidden for side in graph.sides]
         self._hidden = None if hidden[0] is None else Tally(hidden, self.labels, self.count)
+        self.modes = block_modes(graph.is_second, self.labels)
         self._total()
 
     def move(self, nodes: np.ndarray, new: np.ndarray) -> None:
@@ -56,55 +73,50 @@ class Partition:
         self._total()
 
     def _total(self) -> None:
-        graph = self.graph
-
-        def summed(values: np.ndarray) -> np.ndarray:
-            return np.bincount(self.labels, values, self.count)
-
-        self._weights = [summed(side.other) for side in graph.sides]
-        exposure = np.outer(self._weights[-1], self._weights[0])
-        if graph.outside is not None:
-            self._outside = [summed(side.other * graph.outside) for side in graph.sides]
-            exposure -= np.outer(self._outside[-1], self._outside[0])
-        if not graph.cells.counts_loops:
-            exposure -= np.diag(summed(graph.loops(slice(None))))
+        graph, ties = self.graph, self._ties.by_block
+        self._weights = Pooled(graph.weights, self.labels, self.count)
+        exposure = self._weights.by_block - (0 if graph.cells.counts_loops else self._weights.loops)
         if self._hidden:
             exposure -= self._hidden.by_block
+        if graph.offsets is not None:
+            self._offsets = Pooled(graph.offsets, self.labels, self.count)
+            ties = ties - self._offsets.by_block + self._offsets.loops
         sizes = np.bincount(self.labels, minlength=self.count).astype(float)
-        by_degrees = graph.cells.counts_loops and graph.outside is None and not self._hidden
         self.tables = Tables(
-            self._ties.by_block, exposure, sizes, graph.cells, graph.directed, by_degrees
+            ties, exposure, sizes, graph.cells, graph.directed, graph.by_degrees, self.modes
         )
         self.value = self.tables.log_likelihood() - (self.tables.label_cost() if self.sized else 0)
 
     def scores(self, nodes: slice) -> np.ndarray:
         """Nearly each node's log-likelihood in each block, if the blocks' rates stayed put."""
-        tables, outside = self.tables, self.graph.outside
+        graph, tables, labels = self.graph, self.tables, self.labels[nodes]
         per_tie, per_exposure = map(
             tables.by_side, tables.cells.slopes(tables.ties, tables.exposure)
         )
         products = []
-        for k, side in enumerate(self.graph.sides):
-            own = side.own[nodes]
-            products.append((self._ties.by_node[k][nodes], per_tie[k].T))
-            weights, totals = [own, np.ones_like(own)], [per_exposure[k] @ self._weights[k]]
-            totals.append(np.log(np.maximum(tables.sizes, 1)) * (self.sized and k == 0))
-            if outside is not None:
-                weights.append(own * outside[nodes])
-                totals.append(-per_exposure[k] @ self._outside[k])
-            products.append((np.stack(weights, axis=1), np.stack(totals)))
+        for k in range(len(graph.sides)):
+            products.append((self._sent(nodes, k), per_tie[k].T))
+            weights = np.column_stack([graph.weights.factors[k][nodes], np.ones(len(labels))])
+            prior = np.log(np.maximum(tables.sizes, 1)) * (self.sized and k == 0)
+            totals = np.column_stack([per_exposure[k] @ self._weights.totals[1 - k], prior])
+            products.append((weights, totals.T))
             if self._hidden:
                 products.append((self._hidden.by_node[k][nodes], -per_exposure[k].T))
-        # Single precision is enough for a first look, and twice as quick.
-        total = np.matmul(*products[0], dtype=np.float32)
+        # For ties, single precision is enough for a first look, and twice as quick.
+        dtype = graph.sides[0].ties.dtype
+        total = np.matmul(*products[0], dtype=dtype)
         for left, right in products[1:]:
-            total += np.matmul(left, right, dtype=np.float32)
+            total += np.matmul(left, right, dtype=dtype)
+        if graph.is_valued and not graph.cells.counts_loops:
+            total -= graph.weights.loops[nodes, None] * sum(per_exposure).T[labels]
+        if self.modes is not None:
+            total[self.modes[labels, None] != self.modes] = -np.inf
         return total
 
     def gains(self, nodes: np.ndarray, new: np.ndarray) -> np.ndarray:
         """The exact change in `value` if each node alone moved."""
         tables, old = self.tables, self.labels[nodes]
-        ties = Share([totals[nodes] for totals in self._ties.by_node], 0)
+        ties = Share([self._sent(nodes, k) for k in range(len(self.graph.sides))], 0)
         if tables.by_degrees:
             gains = tables.gains_by_degrees(old, new, ties)
         else:
@@ -113,17 +125,17 @@ class Partition:
             gains += _growth(tables.sizes)[new] - _growth(np.maximum(tables.sizes - 1, 0))[old]
         return gains
 
+    def _sent(self, nodes: Any, side: int) -> np.ndarray:
+        ties = self._ties.by_node[side][nodes]
+        return ties if self.graph.offsets is None else ties - self._offsets.by_node(nodes, side)
+
     def _exposure(self, nodes: np.ndarray) -> Share:
-        graph, loops, exposures = self.graph, self.graph.loops(nodes), []
-        for k, side in enumerate(graph.sides):
-            exposure = np.outer(side.own[nodes], self._weights[k])
-            if graph.outside is not None:
-                exposure -= np.outer(side.own[nodes] * graph.outside[nodes], self._outside[k])
-            if self._hidden:
-                exposure -= self._hidden.by_node[k][nodes]
-            exposure[np.arange(len(nodes)), self.labels[nodes]] -= loops
-            exposures.append(exposure)
-        return Share(exposures, loops * graph.cells.counts_loops)
+        graph = self.graph
+        exposures = [self._weights.by_node(nodes, k) for k in range(len(graph.sides))]
+        if self._hidden:
+            for exposure, hidden in zip(exposures, self._hidden.by_node, strict=True):
+                exposure -= hidden[nodes]
+        return Share(exposures, graph.weights.loops[nodes] * graph.cells.counts_loops)
 
 
 def _growth(sizes: np.ndarray) -> np.ndarray:

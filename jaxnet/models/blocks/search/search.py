@@ -23,6 +23,7 @@ _POWER_STEPS = 8
 _LEAST_TRIED = 16
 _FEW_BLOCKS, _MOST_REGION_ENTRIES = 96, 2_000_000
 _EFFORT, _MOST_CYCLES, _MOST_STARTS, _PATIENCE = 3e6, 30, 6, 4
+_MOST_MEASURES, _LESS_NOISE = 6, 0.8
 
 
 class Found(NamedTuple):
@@ -31,9 +32,20 @@ class Found(NamedTuple):
 
 
 class Search:
-    """For a given number of `blocks` the score is the likelihood, and for None the evidence."""
+    """For a given number of `blocks` the score is the likelihood, and for None the evidence.
 
-    def __init__(self, graph: Graph, blocks: int | None, most: int, seed: int) -> None:
+    For ties with values, `measured(labels)` is the graph with the noise that those labels leave.
+    """
+
+    def __init__(
+        self,
+        graph: Graph,
+        blocks: int | None,
+        most: int,
+        seed: int,
+        measured: Callable[[np.ndarray], Graph] | None = None,
+    ) -> None:
+        self.measured, self.measured_at = measured, graph.whole
         self.graph, self.free, self.most = graph, blocks is None, blocks or most
         self.seed, self.attempts, self.cycles_left = seed, 0, 0.0
 
@@ -42,6 +54,7 @@ class Search:
         first = self._attempt(self._grown)
         n, count = self.graph.n_nodes, int(first.labels.max()) + 1
         first = max(first, self._attempt(self._regions, count), key=_score)
+        first = self._remeasured(first)
         # Small networks get many cycles, since they are cheap and have many local peaks.
         cost = self.graph.n_edges + n * (4 + 3 * count) + 20_000
         self.cycles_left = np.clip(_EFFORT / cost - 3, 2, _MOST_CYCLES)
@@ -54,7 +67,7 @@ class Search:
             if abs(results[-1].score - best.score) < 1e-6:
                 break
         if self.free:
-            whole = self._scored(Partition(self.graph, np.zeros(n, int), True))
+            whole = self._scored(Partition(self.graph, self.graph.whole, True))
             results.append(whole)
             # Blocks of a few nodes each are a peak of their own, which no single merge leaves.
             if count > n // 4:
@@ -62,7 +75,8 @@ class Search:
                 results.append(
                     self._improved(max(whole, self._attempt(self._regions, 1), key=_score))
                 )
-        partition = Partition(self.graph, max(results, key=_score).labels, self.free)
+        best = self._remeasured(max(results, key=_score))
+        partition = Partition(self.graph, best.labels, self.free)
         report("Settling the labels")
         return partition, refine(partition, _MOST_FINAL_SWEEPS, _FINAL)
 
@@ -73,10 +87,25 @@ class Search:
         inputs = type(self.graph.cells).__name__, self.free, self.most, self.seed, self.attempts
         return remembered(inputs, lambda: self._coarsened(start(*arguments)), Found(0, np.zeros(0)))
 
+    def _remeasured(self, best: Found) -> Found:
+        """Blocks not yet found pass for noise, so each find may bring fainter ones into view."""
+        for _ in range(_MOST_MEASURES):
+            if self.measured is None or _alike(best.labels, self.measured_at):
+                break
+            before, self.measured_at = self.graph.noise, best.labels
+            self.graph = self.measured(best.labels)
+            best = self._attempt(self._refined, best.labels, 6)
+            if self.graph.noise > _LESS_NOISE * before:
+                break
+            best = max(best, self._attempt(self._halved, best.labels), key=_score)
+        return best
+
     def _improved(self, best: Found) -> Found:
         failures, size = 0, self.graph.n_edges + self.graph.n_nodes
         while self.cycles_left >= 1 and failures < _PATIENCE:
-            found = self._attempt(self._carved if failures % 2 else self._halved, best.labels)
+            # No tie of a bipartite network lies within a block, to carve it along.
+            carves = failures % 2 and self.graph.is_second is None
+            found = self._attempt(self._carved if carves else self._halved, best.labels)
             gain = (found.score - best.score) / size
             failures = 0 if gain > _FINE else failures + 1
             self.cycles_left -= gain < _WORTH_A_CYCLE
@@ -104,7 +133,7 @@ class Search:
 
     def _grown(self) -> Partition:
         """More blocks than are wanted."""
-        partition = Partition(self.graph, np.zeros(self.graph.n_nodes, int), self.free)
+        partition = Partition(self.graph, self.graph.whole, self.free)
         while partition.count < min(_OVERSHOOT * self.most, self.graph.n_nodes):
             report("Splitting and merging blocks")
             before, labels = self._scored(partition)
@@ -124,7 +153,8 @@ class Search:
         """More blocks than `count`, each around one node."""
         n = self.graph.n_nodes
         parts = max(min(8 * count + 24, self._room()), count * 5 // 4)
-        return self._refined(by_distance(self.graph, np.zeros(n, int), parts, self.rng), 6)
+        regions = by_distance(self.graph, np.zeros(n, int), parts, self.rng)
+        return self._refined(2 * regions + self.graph.whole, 6)
 
     def _coarsened(self, partition: Partition) -> Found:
         while (mapping := self._merging(partition)) is not None:
@@ -134,7 +164,8 @@ class Search:
 
     def _merging(self, partition: Partition) -> np.ndarray | None:
         """What each block should become next, if any should merge."""
-        tables, least = partition.tables, max(int(partition.count * _SHRINK), 1)
+        tables = partition.tables
+        least = max(int(partition.count * _SHRINK), 1 if tables.modes is None else 2)
         if tables.count > self.most:
             *_, (mapping, _) = merges(tables, max(least, self.most), self.free)
             return mapping
@@ -143,6 +174,11 @@ class Search:
             if (evidence := merged.evidence()) > best:
                 best, chosen = evidence, mapping
         return chosen
+
+
+def _alike(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two lists of labels make the same blocks."""
+    return one.max() == other.max() == len(np.unique(one * (other.max() + 1) + other)) - 1
 
 
 def _score(found: Found) -> float:

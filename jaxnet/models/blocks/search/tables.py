@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import gammaln
 
-from jaxnet.models.blocks.search.cells import Poisson
+from jaxnet.models.blocks.observed import block_modes
+from jaxnet.models.blocks.search.cells import Normal, Poisson, log_choose
 
 
 class Share(NamedTuple):
@@ -26,10 +27,17 @@ class Tables:
     cells: Poisson
     directed: bool
     by_degrees: bool  # Whether the exposure is just the product of the blocks' degrees.
+    modes: np.ndarray | None  # Whether each block is of the second mode.
 
     @property
     def count(self) -> int:
         return len(self.sizes)
+
+    @property
+    def rates(self) -> np.ndarray:
+        if isinstance(self.cells, Normal):
+            return self.ties / np.maximum(self.exposure, 1)
+        return np.maximum(self.ties, 0) / np.maximum(self.exposure, 1e-12) * (self.exposure > 1e-12)
 
     def by_side(self, table: np.ndarray) -> list[np.ndarray]:
         return [table, np.ascontiguousarray(table.T)] if self.directed else [table]
@@ -40,18 +48,24 @@ class Tables:
 
     def label_cost(self) -> float:
         """Minus the log-probability of the labels, given the blocks' shares of the nodes."""
-        return float(-self.sizes @ np.log(np.maximum(self.sizes, 1) / max(self.sizes.sum(), 1)))
+        by_mode = self._sizes_by_mode()
+        return float(-sum(own @ np.log(np.maximum(own, 1) / max(own.sum(), 1)) for own in by_mode))
 
     def evidence(self) -> float:
         """Minus the description length (Peixoto 2017) of the labels, the table and the ties."""
-        ties, exposure, blocks, n = self.ties, self.exposure, self.count, self.sizes.sum()
-        if not self.directed:
-            upper = np.triu_indices(blocks)
-            ties, exposure = ((table / (1 + np.eye(blocks)))[upper] for table in (ties, exposure))
-        table_cost = _log_choose(ties.size + ties.sum() - 1, ties.sum())
-        labels = gammaln(n + 1) - gammaln(self.sizes + 1).sum() - gammaln(blocks + 1)
-        sizes = _log_choose(max(n, blocks) - 1, blocks - 1)
-        return float(self.cells.evidence(ties, exposure).sum() - table_cost - labels - sizes)
+        ties, exposure = self.ties, self.exposure
+        if self.modes is not None:
+            ties, exposure = (table[~self.modes][:, self.modes] for table in (ties, exposure))
+        elif not self.directed:
+            upper, orders = np.triu_indices(self.count), 1 + np.eye(self.count)
+            ties, exposure = ((table / orders)[upper] for table in (ties, exposure))
+        labels = sum(map(_label_length, self._sizes_by_mode()))
+        return float(self.cells.evidence(ties, exposure) - labels)
+
+    def _sizes_by_mode(self) -> list[np.ndarray]:
+        if self.modes is None:
+            return [self.sizes]
+        return [self.sizes[~self.modes], self.sizes[self.modes]]
 
     def gains(self, old: np.ndarray, new: np.ndarray, ties: Share, exposure: Share) -> np.ndarray:
         """The exact change in log-likelihood if each mover alone went from `old` to `new`."""
@@ -106,7 +120,8 @@ class Tables:
             np.bincount(keys, table.ravel()).reshape(count, count)
             for table in (self.ties, self.exposure)
         )
-        return replace(self, ties=ties, exposure=exposure, sizes=np.bincount(mapping, self.sizes))
+        sizes, modes = np.bincount(mapping, self.sizes), block_modes(self.modes, mapping)
+        return replace(self, ties=ties, exposure=exposure, sizes=sizes, modes=modes)
 
 
 def _corners(old: np.ndarray, new: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -124,5 +139,7 @@ def _x_log_x(counts: np.ndarray) -> np.ndarray:
     return counts * np.log(np.maximum(counts, 1))
 
 
-def _log_choose(n: float, k: float) -> float:
-    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+def _label_length(sizes: np.ndarray) -> float:
+    n, blocks = sizes.sum(), len(sizes)
+    labels = gammaln(n + 1) - gammaln(sizes + 1).sum() - gammaln(blocks + 1)
+    return labels + log_choose(max(n, blocks) - 1, blocks - 1)

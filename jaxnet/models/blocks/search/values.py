@@ -1,0 +1,146 @@
+"""Ties with values, in units that make the search's likelihood as sure as their noise allows."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxnet.models.blocks.observed import degree_rates, end_counts, modes_of
+from jaxnet.models.blocks.rates import Rates
+from jaxnet.models.blocks.search.cells import Loopless, Normal, Overdispersed, Poisson
+from jaxnet.models.blocks.search.graph import Graph
+from jaxnet.models.blocks.search.order import structural_order
+from jaxnet.models.blocks.valued.cells import Table
+from jaxnet.models.blocks.valued.counts import Counted
+from jaxnet.models.blocks.valued.normal import least_squares
+from jaxnet.network.network import Network
+
+_NEARLY_POISSON = 1.05
+_SMALL_LOOP = 0.5
+_LEAST_PRIOR, _LEAST_NOISE, _LEAST_LINEAR = 4.0, 1e-8, 1e-6
+_AIM = 0.05  # In standard errors.
+_ROUNDS, _BALANCINGS = 20, 3
+
+
+class Fitted(NamedTuple):
+    table: Table
+    rates: Rates
+    error: float  # Σ (value − mean)², scaled up for the parameters fitted.
+
+
+class Values:
+    """A search that is `free` to add blocks must not take outliers or overdispersion for them."""
+
+    def __init__(self, net: Network, family: str, corrected: bool, free: bool) -> None:
+        tied = np.asarray(net.weights) != 0
+        self.values = np.asarray(net.weights, float)[tied]
+        self.net = replace(net, edge_index=net.edge_index[tied], weights=self.values)
+        self.family, self.corrected, self.free = family, corrected, free
+        self.rows = structural_order(self.net, valued=True)
+        if corrected and family != "normal":
+            self.rows = self.rows[sum(end_counts(net, self.net.edge_index))[self.rows] > 0]
+
+    def graph(self, found: np.ndarray | None = None) -> Graph:
+        """With the nodes' effects and the noise that go with the labels `found`, if any."""
+        labels = modes_of(self.net)
+        if found is not None:
+            # A node left out has no ties, and joins any block of its mode.
+            labels = found[np.unique(labels[self.rows], return_index=True)[1]][labels].astype(int)
+            labels[self.rows] = found
+        return self._normal(labels) if self.family == "normal" else self._counts(labels)
+
+    def _fitted(self, labels: np.ndarray, values: np.ndarray) -> Fitted:
+        table = Table(self.net, labels, values, self.corrected)
+        if self.family == "normal":
+            rates = least_squares(table)[0]
+        else:
+            counted = Counted(table)
+            rates = counted.rates(counted.poisson(_AIM)[0], "poisson")
+        return Fitted(table, rates, table.squared_error(rates) * table.n_dyads / table.freedom)
+
+    def _normal(self, labels: np.ndarray) -> Graph:
+        net, values = self.net, self.values
+        table, rates, error = self._fitted(labels, values)
+        n, mean = table.n_dyads, values.sum() / table.n_dyads
+        total = ((values - mean) ** 2).sum() + (n - len(values)) * mean**2
+        variance = max(error, _LEAST_NOISE * total, 1e-20 * values @ values) / n
+        misses = values - rates.mean(*net.edge_index.T)
+        reach = np.sqrt(variance * 2 * np.log(n + 1))  # About the furthest of n normal values.
+        if self.free and np.abs(misses).max() > reach:
+            values = values - misses + misses.clip(-reach, reach)
+            table, rates, _ = self._fitted(labels, values)
+        offsets = np.full((2, net.n_nodes), values.sum() / n / 2)
+        if self.corrected:
+            offsets = rates.effects + _block_effects(rates.logits, table)[:, labels]
+        cells, sigma = Normal(max(total / n / variance, _LEAST_PRIOR)), np.sqrt(variance)
+        ones = np.ones_like(offsets)
+        return Graph.build(net, self.rows, values / sigma, ones, cells, variance, offsets / sigma)
+
+    def _counts(self, labels: np.ndarray) -> Graph:
+        net, values = self.net, self.values
+        table, rates, error = self._fitted(labels, values)
+        noise = max(error / values.sum(), 1)
+        if noise < _NEARLY_POISSON or (self.family == "poisson" and not self.free):
+            weights = self._weights(table, rates)
+            if self.corrected and (weights[0] @ weights[1] < _SMALL_LOOP * len(self.rows)):
+                degrees = degree_rates(net, values)
+                return Graph.build(net, self.rows, values, degrees, Poisson(), noise)
+            return Graph.build(net, self.rows, values, weights, Loopless(), noise)
+        shrink = np.ones(len(values))
+        if self.corrected:
+            shrink = self._balancing((error - values.sum()) / table.squared_means(rates))
+            table, rates, error = self._fitted(labels, values := values * shrink)
+        weights, total = self._weights(table, rates), values.sum()
+        # The variance of a cell, as linear × its total + square × its total × its rate.
+        exposure, ties = table.by_cell(*weights)[table.distinct], table.seen.cells[table.distinct]
+        squares = (ties**2 / np.maximum(exposure, 1e-300)).sum()
+        unit = max(error, 1.001 * shrink @ values) / total
+        linear = max(shrink @ values / total / unit, self._least_linear(total / unit, table))
+        cells = Overdispersed(linear, (1 - linear) * total / squares * unit)
+        if self.corrected:  # So that a dyad's weight is about its expected value.
+            weights, cells.square = weights / np.sqrt(unit), cells.square / unit
+        return Graph.build(net, self.rows, values / unit, weights, cells, noise)
+
+    def _weights(self, table: Table, rates: Rates) -> np.ndarray:
+        """The nodes' factors, with as much of their blocks' rates as a product can hold."""
+        if not self.corrected:
+            return np.ones_like(rates.effects)
+        factors = np.exp(rates.effects)
+        ties, exposure = table.seen.cells * table.orders, table.by_cell(*factors) * table.orders
+        exposure, blocks = np.maximum(exposure, 0), np.ones((2, len(ties)))
+        for _ in range(_ROUNDS):
+            blocks[0] = ties.sum(axis=1) / np.maximum(exposure @ blocks[1], 1e-300)
+            blocks[1] = ties.sum(axis=0) / np.maximum(blocks[0] @ exposure, 1e-300)
+        if not self.net.directed:
+            blocks[:] = np.sqrt(blocks[0] * blocks[1])
+        return factors * blocks[:, table.labels]
+
+    def _balancing(self, dispersion: float) -> np.ndarray:
+        """A factor for each tie, which damps the large and noisy counts of large nodes.
+
+        It is a sender's factor times a receiver's, so the block model holds for the products too.
+        """
+        net, (i, j) = self.net, self.net.edge_index.T
+        wanted = end_counts(net, net.edge_index, np.log1p(dispersion * self.values) / dispersion)
+        shrink = np.ones(len(i))
+        for _ in range(_BALANCINGS):
+            totals = end_counts(net, net.edge_index, shrink * self.values)
+            sent, received = np.sqrt(np.divide(wanted, np.maximum(totals, 1e-300)))
+            shrink *= sent[i] * received[j]
+        return shrink
+
+    def _least_linear(self, total: float, table: Table) -> float:
+        """Any less, and the cells would make an untied dyad out to be rarer than it is."""
+        tied = len(self.values) / table.n_dyads
+        rarity = -np.log1p(-tied) * table.n_dyads / total if tied < 1 else np.inf
+        linear = np.geomspace(_LEAST_LINEAR, 0.999, 200)
+        return linear[min(np.sum(-np.log(linear) / (1 - linear) > rarity), len(linear) - 1)]
+
+
+def _block_effects(means: np.ndarray, table: Table) -> np.ndarray:
+    """The senders' and receivers' terms whose sums come nearest to the cells' means."""
+    dyads, blocks = table.sizes.cells * table.orders, np.zeros((2, len(means)))
+    for _ in range(_ROUNDS):
+        blocks[0] = np.vecdot(dyads, means - blocks[1]) / np.maximum(dyads.sum(axis=1), 1)
+        blocks[1] = np.vecdot(dyads.T, means.T - blocks[0]) / np.maximum(dyads.sum(axis=0), 1)
+    return blocks if table.net.directed else np.tile(blocks.mean(axis=0), (2, 1))

@@ -1,0 +1,1 @@
+"""The fit of a block model to the ties' values, given the labels."""
