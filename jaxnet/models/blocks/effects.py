@@ -23,7 +23,7 @@ _PRECISION = 1e-3
 _FURTHEST = 15.0
 _ACCURACY = 1e-7
 _RARE, _TERMS = 0.4, 20  # Odds, and enough terms of a series in them for that accuracy.
-_AT_ONCE = 2**16
+_AT_ONCE = 2**15
 _MOST_STEPS = 1000
 # In standard errors of a degree or a block count.
 _AIM, _TOLERANCE = 2e-3, 0.05
@@ -142,11 +142,11 @@ class Problem:
         for start in range(0, len(common), step):
             part = common[start : start + step]
             r, s, shares = self.cells[0][part], self.cells[1][part], self.shares[part, None]
-            odds = (np.exp(logits[part, None]) * sent[r])[:, :, None] @ received[s][:, None]
+            odds = (np.exp(logits[part, None]) * sent[r])[:, :, None] * received[s][:, None]
             left, right = weights[0][r] * shares, weights[-1][s][:, :, None]
-            q = 1 / (1 + odds)
-            p = odds * q
-            rows = [(values @ right)[..., 0] for values in (np.log1p(odds), p, p * q)]
+            against = 1 + odds
+            p = np.divide(odds, against, out=odds)
+            rows = [(values @ right)[..., 0] for values in (np.log(against), p, p / against)]
             by_cell[:, part] = (left * rows).sum(axis=2)
             np.add.at(by_point[0], r, rows[1] * shares)
             np.add.at(by_point[1], s, (left[:, None] @ p)[:, 0])

@@ -148,7 +148,7 @@ class BlockModel(BlockFamily):
         if self.family != "normal":
             means = np.where(logits > -CERTAIN, means, 0)
             slopes = means if self.is_valued else means * expit(-logits)
-        variances = slopes**2 / np.maximum(result.information, 1e-300) * (result.information > 0)
+        variances = slopes**2 / np.where(result.information > 0, result.information, np.inf)
         coef, variances = means[cells], np.where(counts.dyads > 0, variances, np.inf)[cells]
         robust = None
         if not self.degree_corrected:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln
+from scipy.special import betaln, gammaln
 
 _TINY = 1e-12
 # A first tie in an empty cell costs what it would if the cell held 1/e of one.
@@ -64,22 +64,29 @@ class Overdispersed(Loopless):
     """Negative binomial cells: the variance is exposure × (`linear` × rate + `square` × rate²)."""
 
     linear: float
-    square: float
+
+    @property
+    def square(self) -> float:
+        return 1 - self.linear
 
     def peak(self, ties: np.ndarray, exposure: np.ndarray) -> np.ndarray:
         per_tie, per_exposure = self._at(np.maximum(ties, _TINY), np.maximum(exposure, _TINY))
         return ties * per_tie + exposure * per_exposure
 
     def slopes(self, ties: np.ndarray, exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._at(np.maximum(ties, _FEWEST), np.maximum(exposure, _FEWEST))
+        return self._at(*np.maximum([ties, exposure], _FEWEST * self.linear))
 
     def _at(self, ties: np.ndarray, exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         odds = ties / exposure * (self.square / self.linear)
         return np.log1p(1 / odds) / -self.linear, np.log1p(odds) / -self.square
 
-    def _given_totals(self, ties: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-        ties = np.maximum(ties, 0)
-        return self.peak(ties, exposure) + gammaln(ties + 1) - _times_log_share(ties, np.ones(1))
+    def evidence(self, ties: np.ndarray, exposure: np.ndarray) -> float:
+        """Under two conjugate priors: one around the mean rate, and one for empty cells."""
+        counts, sizes = np.maximum([ties / self.linear, exposure / self.square], 0)
+        odds = counts.sum() / sizes.sum()
+        priors = (1 + odds, 1 + 1 / odds), (1, 1 / odds)
+        each = (betaln(a + counts, b + sizes) - betaln(a, b) - np.log(2) for a, b in priors)
+        return np.logaddexp(*each).sum()
 
 
 @dataclass

@@ -58,6 +58,8 @@ class Search:
         # Small networks get many cycles, since they are cheap and have many local peaks.
         cost = self.graph.n_edges + n * (4 + 3 * count) + 20_000
         self.cycles_left = np.clip(_EFFORT / cost - 3, 2, _MOST_CYCLES)
+        if self.measured is not None:  # Values make each cycle dearer.
+            self.cycles_left = max(self.cycles_left / 2, 2)
         results = [self._improved(first)]
         while self.cycles_left >= 3 and len(results) < _MOST_STARTS:
             self.cycles_left -= 2

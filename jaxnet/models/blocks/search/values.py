@@ -11,14 +11,17 @@ from jaxnet.models.blocks.search.cells import Loopless, Normal, Overdispersed, P
 from jaxnet.models.blocks.search.graph import Graph
 from jaxnet.models.blocks.search.order import structural_order
 from jaxnet.models.blocks.valued.cells import Table
-from jaxnet.models.blocks.valued.counts import Counted
+from jaxnet.models.blocks.valued.counts import Counted, count_estimate
 from jaxnet.models.blocks.valued.normal import least_squares
 from jaxnet.network.network import Network
 
 _NEARLY_POISSON = 1.05
 _SMALL_LOOP = 0.5
-_LEAST_PRIOR, _LEAST_NOISE, _LEAST_LINEAR = 4.0, 1e-8, 1e-6
+_LEAST_PRIOR, _LEAST_NOISE = 4.0, 1e-8
+# Small nodes' counts are nearer to Poisson than the rest, so their empty cells prove less.
+_LEAST_LINEAR = 0.3
 _AIM = 0.05  # In standard errors.
+_HIGH, _MOST_SORTED = 0.9, 200_000
 _ROUNDS, _BALANCINGS = 20, 3
 
 
@@ -86,20 +89,36 @@ class Values:
                 degrees = degree_rates(net, values)
                 return Graph.build(net, self.rows, values, degrees, Poisson(), noise)
             return Graph.build(net, self.rows, values, weights, Loopless(), noise)
-        shrink = np.ones(len(values))
         if self.corrected:
-            shrink = self._balancing((error - values.sum()) / table.squared_means(rates))
-            table, rates, error = self._fitted(labels, values := values * shrink)
-        weights, total = self._weights(table, rates), values.sum()
-        # The variance of a cell, as linear × its total + square × its total × its rate.
+            return self._balanced(labels, (error - values.sum()) / table.squared_means(rates), noise)
+        # In this unit, a cell's variance and its exposure are both about its total.
+        mean = values.sum() / table.n_dyads
+        unit = 1.001 + mean * np.exp(count_estimate(table, "negative_binomial").rates.spread)
+        weights = np.full_like(rates.effects, np.sqrt(mean / unit))
+        return Graph.build(net, self.rows, values / unit, weights, Overdispersed(1 / unit), noise)
+
+    def _balanced(self, labels: np.ndarray, dispersion: float, noise: float) -> Graph:
+        """Overdispersed counts have no totals by block that suffice under degree correction.
+
+        Damped ones nearly do, and their variance is found by its moments.
+        """
+        shrink = self._damping(dispersion)
+        table, rates, error = self._fitted(labels, values := self.values * shrink)
+        total, weights = values.sum(), self._weights(table, rates)
+        # Damping cannot even out variance / mean, so nearly the highest of them stands for all.
+        dispersion = max(error - shrink @ values, 0) / table.squared_means(rates)
+        ratios = shrink + dispersion * rates.mean(*self.net.edge_index.T)
+        some = np.s_[:: len(values) // _MOST_SORTED + 1]
+        high = np.quantile(ratios[some], _HIGH, weights=values[some], method="inverted_cdf")
+        unit = max(error / total, high)
         exposure, ties = table.by_cell(*weights)[table.distinct], table.seen.cells[table.distinct]
-        squares = (ties**2 / np.maximum(exposure, 1e-300)).sum()
-        unit = max(error, 1.001 * shrink @ values) / total
-        linear = max(shrink @ values / total / unit, self._least_linear(total / unit, table))
-        cells = Overdispersed(linear, (1 - linear) * total / squares * unit)
-        if self.corrected:  # So that a dyad's weight is about its expected value.
-            weights, cells.square = weights / np.sqrt(unit), cells.square / unit
-        return Graph.build(net, self.rows, values / unit, weights, cells, noise)
+        weights *= np.sqrt((ties**2 / np.maximum(exposure, 1e-300)).sum() / total / unit)
+        # The least linear share that does not make untied dyads out to be rarer than they are.
+        tied, shares = len(values) / table.n_dyads, np.linspace(_LEAST_LINEAR, 0.99, 100)
+        rarity = -np.log1p(-tied) * table.n_dyads * unit / total if tied < 1 else np.inf
+        allowed = (-np.log(shares) / (1 - shares) <= rarity) & (shares >= shrink @ values / total / unit)
+        cells = Overdispersed(shares[allowed].min(initial=shares[-1]))
+        return Graph.build(self.net, self.rows, values / unit, weights, cells, noise)
 
     def _weights(self, table: Table, rates: Rates) -> np.ndarray:
         """The nodes' factors, with as much of their blocks' rates as a product can hold."""
@@ -115,26 +134,19 @@ class Values:
             blocks[:] = np.sqrt(blocks[0] * blocks[1])
         return factors * blocks[:, table.labels]
 
-    def _balancing(self, dispersion: float) -> np.ndarray:
+    def _damping(self, dispersion: float) -> np.ndarray:
         """A factor for each tie, which damps the large and noisy counts of large nodes.
 
         It is a sender's factor times a receiver's, so the block model holds for the products too.
         """
         net, (i, j) = self.net, self.net.edge_index.T
-        wanted = end_counts(net, net.edge_index, np.log1p(dispersion * self.values) / dispersion)
+        wanted = end_counts(net, net.edge_index, self.values / (1 + dispersion * self.values))
         shrink = np.ones(len(i))
         for _ in range(_BALANCINGS):
             totals = end_counts(net, net.edge_index, shrink * self.values)
             sent, received = np.sqrt(np.divide(wanted, np.maximum(totals, 1e-300)))
             shrink *= sent[i] * received[j]
         return shrink
-
-    def _least_linear(self, total: float, table: Table) -> float:
-        """Any less, and the cells would make an untied dyad out to be rarer than it is."""
-        tied = len(self.values) / table.n_dyads
-        rarity = -np.log1p(-tied) * table.n_dyads / total if tied < 1 else np.inf
-        linear = np.geomspace(_LEAST_LINEAR, 0.999, 200)
-        return linear[min(np.sum(-np.log(linear) / (1 - linear) > rarity), len(linear) - 1)]
 
 
 def _block_effects(means: np.ndarray, table: Table) -> np.ndarray:

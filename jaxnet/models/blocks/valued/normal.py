@@ -26,7 +26,7 @@ def normal_estimate(table: Table) -> Estimate:
         table.node_parameters,
         converged,
         1 / (2 * left),
-        (_EXACT,) * (error == least),
+        (_EXACT,) if error == least else (),
     )
 
 
