@@ -151,12 +151,6 @@ def test_link_prediction_stays_between_the_modes(women):
     assert len(likely) == 2 * (252 - 89)
 
 
-@pytest.mark.parametrize("model", [jn.BlockModel(2), jn.MixedMembership(2)])
-def test_models_of_one_mode_refuse_two(women, model):
-    with pytest.raises(jn.ModelError, match="bipartite"):
-        jn.fit(model, women)
-
-
 def test_a_written_network_keeps_its_modes(tmp_path):
     ties = pd.DataFrame({"source": ["x", "y", "y"], "target": ["a", "a", "b"]})
     net = jn.Network.from_edges(ties, ["a", "b", "x", "y"], directed=True).bipartite()

@@ -172,9 +172,7 @@ def _add_blocks(models: Any) -> None:
         metavar="NUMBER|COLUMN",
         help="how many, or the column of known labels (default: chosen from the data)",
     )
-    model.add_argument(
-        "--family", default="bernoulli", help="of the weights: poisson, negative_binomial or normal"
-    )
+    _add_family(model)
     kind = model.add_mutually_exclusive_group()
     kind.add_argument("--plain", action="store_true", help="without degree correction")
     kind.add_argument("--mixed", action="store_true", help="mixed membership, in NUMBER blocks")

@@ -9,16 +9,17 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxnet.dyads import likelihood, runtime
+from jaxnet.dyads import likelihood
 from jaxnet.dyads.families import BINARY, FAMILIES, Location, Normal
 from jaxnet.dyads.model import DyadModel
 from jaxnet.dyads.numerics import log_sigmoid
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.valued import ValuedModel
-from jaxnet.errors import InputError, ModelError
+from jaxnet.errors import ModelError
 from jaxnet.models.blocks.coefficients import Layout
 from jaxnet.models.blocks.rates import as_levels, finite_spread
 from jaxnet.network.network import Network
+from jaxnet.results.bound import BoundDyads
 from jaxnet.terms.kernels import Array
 
 Params = dict[str, Any]
@@ -67,7 +68,7 @@ def block_logits(params: Params, directed: bool) -> Any:
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
-class BoundBlocks:
+class BoundBlocks(BoundDyads):
     """A block model on one network: a pytree whose methods are pure functions.
 
     `params` is a dict. "blocks" has the logits of the block matrix. The softmax of a row of
@@ -77,24 +78,18 @@ class BoundBlocks:
     logarithm of the family's own parameter is then "dispersion" or "sigma".
     """
 
-    graph: likelihood.Graph
-    start: Params
     labels: Array | None
     layout: Layout = field(metadata={"static": True})
 
     @classmethod
-    def of(cls, net: Network, layout: Layout, start: Params, labels: Any = None) -> BoundBlocks:
+    def on(cls, net: Network, layout: Layout, start: Params, labels: Any = None) -> BoundBlocks:
         empty = np.zeros((net.n_nodes, 0))
         shape = InnerProducts((), net.directed, not net.directed, empty, empty, layout.mixed)
-        observed = Observed(net, layout.family != BINARY)
-        return cls(likelihood.Graph.of(observed, shape), start, labels, layout)
+        graph = likelihood.Graph.of(Observed(net, layout.family != BINARY), shape)
+        return cls(None, graph, start, None, None, tuple(layout.names), labels, layout)
 
     def __repr__(self) -> str:
         return f"<{len(self.layout.blocks)} blocks on {len(self.graph.order):,} nodes>"
-
-    @property
-    def names(self) -> tuple[str, ...]:
-        return tuple(self.layout.names)
 
     def init(self, key: jax.Array) -> Params:
         """A plausible start with a little noise, kept off the boundaries so that it can move."""
@@ -129,37 +124,13 @@ class BoundBlocks:
             return jnp.append(means, jnp.exp(params["log_alpha"]))
         return jnp.append(means, params[layout.part]) if layout.part else means
 
-    def log_prob(self, params: Params, i: Any, j: Any) -> jax.Array:
+    def log_prob(self, params: Params, i: Any, j: Any, **data: Any) -> jax.Array:
         """log p(i → j), for row positions that broadcast together. NaN where there is no dyad."""
-        model, theta = self._at(params)
-        i, j, n = jnp.asarray(i), jnp.asarray(j), len(self.graph.order)
-        known = (jnp.minimum(i, j) >= 0) & (jnp.maximum(i, j) < n)
-        if (side := self.graph.members.side) is not None:
-            known &= jnp.asarray(side)[i] != jnp.asarray(side)[j]
-        return jnp.where(known, model.log_prob(theta, i, j), jnp.nan)
-
-    def log_likelihood(
-        self,
-        params: Params,
-        key: jax.Array | None = None,
-        *,
-        adjacency: Any = None,
-        batch_size: int = 16_384,
-    ) -> jax.Array:
-        """The exact log-likelihood, or with `key` an unbiased estimate from a minibatch.
-
-        `adjacency` is a dense (..., n, n) matrix, perhaps soft, to use instead of the ties.
-        """
-        model, theta = self._at(params)
-        if adjacency is not None:
-            n = len(self.graph.order)
-            if key is not None or hasattr(adjacency, "tocsr") or np.shape(adjacency)[-2:] != (n, n):
-                raise InputError(f"adjacency= takes a dense {n} × {n} matrix, and no key.")
-            return likelihood.dense(model, theta, self.graph, jnp.asarray(adjacency))
-        graph = runtime.cast(self.graph, theta.dtype)
-        if key is None:
-            return likelihood.exact(model, theta, graph)
-        return likelihood.minibatch(model, theta, graph, key, batch_size)
+        log_p, side = super().log_prob(params, i, j, **data), self.graph.members.side
+        if side is None:
+            return log_p
+        i, j, side = map(jnp.asarray, (i, j, side))
+        return jnp.where(side[i] != side[j], log_p, jnp.nan)
 
     def _at(self, params: Params) -> tuple[DyadModel, jax.Array]:
         """The number of blocks is that of `params`, so that any fit's params will do."""

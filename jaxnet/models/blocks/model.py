@@ -227,7 +227,7 @@ class BlockModel(BlockFamily):
         found, layout = self._partition(net, 0)
         rates = self._estimate(net, found.labels)[0].rates
         labels = found.labels.astype(np.int32) if self._known else None
-        return BoundBlocks.of(net, layout, self._params(rates, net.directed), labels)
+        return BoundBlocks.on(net, layout, self._params(rates, net.directed), labels)
 
     def draw(self, net: Network, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
         require_dyads(net)

@@ -142,7 +142,7 @@ class MixedMembership(BlockFamily):
         layout, shares, logits = self._start(net, 0)
         start = {"blocks": logits, "memberships": _logs(shares)}
         start["log_alpha"] = np.log(shares.mean(axis=0, where=shares > 0))
-        return BoundBlocks.of(net, layout, start)
+        return BoundBlocks.on(net, layout, start)
 
     def draw(self, net: Network, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
         self._require_room(net)

@@ -21,7 +21,7 @@ _LEAST_PRIOR, _LEAST_NOISE = 4.0, 1e-8
 # Small nodes' counts are nearer to Poisson than the rest, so their empty cells prove less.
 _LEAST_LINEAR = 0.3
 _AIM = 0.05  # In standard errors.
-_HIGH, _MOST_SORTED = 0.9, 200_000
+_HIGH = 0.9
 _ROUNDS, _BALANCINGS = 20, 3
 
 
@@ -70,8 +70,10 @@ class Values:
         misses = values - rates.mean(*net.edge_index.T)
         reach = np.sqrt(variance * 2 * np.log(n + 1))  # About the furthest of n normal values.
         if self.free and np.abs(misses).max() > reach:
-            values = values - misses + misses.clip(-reach, reach)
+            values = values - misses + (misses := misses.clip(-reach, reach))
             table, rates, _ = self._fitted(labels, values)
+            # Heavy tails make some cells far noisier than the variance says.
+            variance = max(variance, (misses**4).sum() / (misses @ misses) / 2)
         offsets = np.full((2, net.n_nodes), values.sum() / n / 2)
         if self.corrected:
             offsets = rates.effects + _block_effects(rates.logits, table)[:, labels]
@@ -90,7 +92,9 @@ class Values:
                 return Graph.build(net, self.rows, values, degrees, Poisson(), noise)
             return Graph.build(net, self.rows, values, weights, Loopless(), noise)
         if self.corrected:
-            return self._balanced(labels, (error - values.sum()) / table.squared_means(rates), noise)
+            return self._balanced(
+                labels, (error - values.sum()) / table.squared_means(rates), noise
+            )
         # In this unit, a cell's variance and its exposure are both about its total.
         mean = values.sum() / table.n_dyads
         unit = 1.001 + mean * np.exp(count_estimate(table, "negative_binomial").rates.spread)
@@ -108,15 +112,16 @@ class Values:
         # Damping cannot even out variance / mean, so nearly the highest of them stands for all.
         dispersion = max(error - shrink @ values, 0) / table.squared_means(rates)
         ratios = shrink + dispersion * rates.mean(*self.net.edge_index.T)
-        some = np.s_[:: len(values) // _MOST_SORTED + 1]
-        high = np.quantile(ratios[some], _HIGH, weights=values[some], method="inverted_cdf")
+        high = np.quantile(ratios, _HIGH, weights=values, method="inverted_cdf")
         unit = max(error / total, high)
         exposure, ties = table.by_cell(*weights)[table.distinct], table.seen.cells[table.distinct]
         weights *= np.sqrt((ties**2 / np.maximum(exposure, 1e-300)).sum() / total / unit)
         # The least linear share that does not make untied dyads out to be rarer than they are.
         tied, shares = len(values) / table.n_dyads, np.linspace(_LEAST_LINEAR, 0.99, 100)
         rarity = -np.log1p(-tied) * table.n_dyads * unit / total if tied < 1 else np.inf
-        allowed = (-np.log(shares) / (1 - shares) <= rarity) & (shares >= shrink @ values / total / unit)
+        allowed = (-np.log(shares) / (1 - shares) <= rarity) & (
+            shares >= shrink @ values / total / unit
+        )
         cells = Overdispersed(shares[allowed].min(initial=shares[-1]))
         return Graph.build(self.net, self.rows, values / unit, weights, cells, noise)
 

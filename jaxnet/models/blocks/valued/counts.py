@@ -78,7 +78,7 @@ def count_estimate(table: Table, family: str) -> Estimate:
     if family != "poisson":
         vector, point, converged = counted.poisson()
         rates, notes = counted.rates(vector, family, NO_DISPERSION), (_POISSON,)
-    elif error > _NOTED_DISPERSION * total:
+    elif error > _NOTED_DISPERSION * total > 0:
         notes = (
             f"The counts' variance is {error / total:,.1f} times their mean, so the standard "
             "errors are too small. Try family='negative_binomial'.",
