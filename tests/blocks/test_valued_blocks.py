@@ -149,8 +149,9 @@ def test_any_small_network_is_fitted_or_refused(n, kind, level, flags, blocks, s
     try:
         fit = jn.fit(jn.BlockModel(blocks, corrected, kind[0]), net, seed=seed)
     except jn.JaxnetError as error:
-        assert any(text in str(error) for text in ("No dyad", "fewer blocks"))
-        return
+        if "No dyad" in str(error) or "Ask for fewer blocks" in str(error):
+            return
+        raise
     assert fit.loglik == pytest.approx(naive.valued_log_likelihood(fit), abs=1e-3) or any(
         "exactly" in note for note in fit.notes
     )

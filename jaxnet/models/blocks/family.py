@@ -14,7 +14,7 @@ from jaxnet.models.blocks.coefficients import Layout
 from jaxnet.models.blocks.observed import pair_counts
 from jaxnet.network.network import Network
 from jaxnet.results.fit import Fit
-from jaxnet.results.gof import count_checks, real_value_checks
+from jaxnet.results.gof import value_checks
 from jaxnet.results.model import Check, Model, Options
 from jaxnet.results.tables import printable
 lazy from jaxnet.models.blocks.plot import plot
@@ -87,8 +87,7 @@ class BlockFamily(Model):
 
         if not self.is_valued:
             return {"ties by block": block_ties}
-        own = real_value_checks(fit.network) if self.family == "normal" else count_checks()
-        return {"total by block": block_ties} | own
+        return {"total by block": block_ties} | value_checks(fit.network, self.family == "normal")
 
     def _network(self, networks: Sequence[Network], options: Options, *unused: str) -> Network:
         """The one network to fit, if `options` sets none of those that are `unused`."""

@@ -215,7 +215,8 @@ class BlockModel(BlockFamily):
 
     def _fitted(self, fit: Fit) -> Rates:
         spread = finite_spread(fit.coef.iloc[-1]) if self._part else 0.0
-        return Rates(*(fit.state[name] for name in Rates._fields[:3]), self.family, spread)
+        state = fit.state
+        return Rates(state["labels"], state["logits"], state["effects"], self.family, spread)
 
     def params(self, fit: Fit) -> Params:
         params = self._params(self._fitted(fit), fit.network.directed)

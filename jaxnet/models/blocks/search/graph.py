@@ -42,7 +42,7 @@ class Graph(NamedTuple):
     cells: Poisson
     by_degrees: bool  # Whether a dyad's weight is just the product of its nodes' degrees.
     n_edges: int
-    noise: float | None  # How far values lie from their means. None if the ties have no values.
+    noise: float  # How far values lie from their means, or 0 if the ties have no values.
 
     @classmethod
     def of(cls, net: Network, degree_corrected: bool) -> Graph:
@@ -61,7 +61,7 @@ class Graph(NamedTuple):
         values: np.ndarray,
         weights: Any,
         cells: Poisson,
-        noise: float | None = None,
+        noise: float = 0.0,
         offsets: Any = None,
     ) -> Graph:
         """A dyad weighs the product of its nodes' `weights`, and loses their `offsets`' sum."""
@@ -102,7 +102,7 @@ class Graph(NamedTuple):
 
     @property
     def is_valued(self) -> bool:
-        return self.noise is not None
+        return bool(self.noise > 0)
 
     @property
     def size(self) -> int:

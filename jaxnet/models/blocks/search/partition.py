@@ -108,7 +108,7 @@ class Partition:
         for left, right in products[1:]:
             total += np.matmul(left, right, dtype=dtype)
         if graph.is_valued and not graph.cells.counts_loops:
-            total -= graph.weights.loops[nodes, None] * sum(per_exposure).T[labels]
+            total -= graph.weights.loops[nodes, None] * np.sum(per_exposure, axis=0).T[labels]
         if self.modes is not None:
             total[self.modes[labels, None] != self.modes] = -np.inf
         return total

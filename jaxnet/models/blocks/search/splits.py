@@ -19,7 +19,8 @@ def by_partners(
     n, count = len(labels), int(labels.max()) + 1
     sides = _completed(Partition(graph, labels, False)) if graph.is_valued else graph.sides
     is_count = graph.is_valued and graph.offsets is None
-    degrees = sum(ties.sum(axis=1) if is_count else np.diff(ties.indptr) for ties, _ in sides)
+    by_side = [ties.sum(axis=1) if is_count else np.diff(ties.indptr) for ties, _ in sides]
+    degrees = np.sum(by_side, axis=0)
     row_weights = 1 / (degrees + degrees.mean() / 2)
     matrices = []
     for ties, _ in sides:

@@ -41,7 +41,7 @@ class Values:
         self.family, self.corrected, self.free = family, corrected, free
         self.rows = structural_order(self.net, valued=True)
         if corrected and family != "normal":
-            self.rows = self.rows[sum(end_counts(net, self.net.edge_index))[self.rows] > 0]
+            self.rows = self.rows[np.add(*end_counts(net, self.net.edge_index))[self.rows] > 0]
 
     def graph(self, found: np.ndarray | None = None) -> Graph:
         """With the nodes' effects and the noise that go with the labels `found`, if any."""
@@ -70,7 +70,8 @@ class Values:
         misses = values - rates.mean(*net.edge_index.T)
         reach = np.sqrt(variance * 2 * np.log(n + 1))  # About the furthest of n normal values.
         if self.free and np.abs(misses).max() > reach:
-            values = values - misses + (misses := misses.clip(-reach, reach))
+            means, misses = values - misses, misses.clip(-reach, reach)
+            values = means + misses
             table, rates, _ = self._fitted(labels, values)
             # Heavy tails make some cells far noisier than the variance says.
             variance = max(variance, (misses**4).sum() / (misses @ misses) / 2)

@@ -12,7 +12,7 @@ _EXACT = "The model fits every value exactly, so sigma is 0 and the likelihood h
 
 
 def normal_estimate(table: Table) -> Estimate:
-    """Sigma allows for the nodes' effects having been fitted, and the errors for the blocks' too."""
+    """Sigma allows for the nodes' fitted effects, and the errors for the blocks' too."""
     rates, converged = least_squares(table)
     error, n = table.squared_error(rates), table.n_dyads
     least = n * (_LEAST_SIGMA * (np.abs(table.values).max(initial=0) or 1)) ** 2
