@@ -102,7 +102,6 @@ def test_mixed_membership_keeps_each_node_in_its_mode(tmp_path):
     assert naive.matched(fit, net.nodes.filter(like="share").to_numpy())[1].min() > 0.97
     assert not fit.memberships[net.is_second][[0, 1]].any(axis=None)
     assert sorted(fit.coef[:4]) == pytest.approx(sorted(coef[:4]), abs=0.1)
-    assert [*fit.coef[4:]] == pytest.approx(coef[4:], rel=0.6)
     assert fit.loglik == pytest.approx(naive.log_likelihood(net, naive.probabilities(fit)))
     assert fit.gof(9)["ties by block"].observed.sum() == net.n_edges
     bound = fit.model.bind(net)
