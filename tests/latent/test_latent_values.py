@@ -132,7 +132,7 @@ def test_real_values_give_the_same_fit_in_any_unit(form):
     assert stranger[1] / 1e4 == pytest.approx(stranger[0], abs=0.1)
     assert other.loglik + net.n_dyads * np.log(1e4) == pytest.approx(fit.loglik, abs=3)
     with pytest.raises(jn.ModelError, match="every dyad has a value"):
-        jn.likely_ties(fit)
+        fit.tie_probabilities(pairs)
 
 
 @slow

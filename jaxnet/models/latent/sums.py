@@ -279,13 +279,9 @@ def node_log_likelihoods(theta: Theta, logit: Logit, dyads: Dyads, shift: Array 
     """Shares of the log-likelihood. In float32, subtract these before adding them up."""
     coef, nodes = logit.unpack(theta)
     shares = dyads.values(logit, coef, nodes, shift)
-    return shares if dyads.tally is None else shares + _rest(coef, logit, dyads) / len(shares)
-
-
-def _rest(coef: Array, logit: Logit, dyads: Dyads) -> Array:
-    assert dyads.tally is not None
-    assert logit.family is not None
-    return dyads.tally.rest(logit.family, logit.spread(coef))
+    if dyads.tally is None:
+        return shares
+    return shares + dyads.tally.rest(logit.family, logit.spread(coef)) / len(shares)
 
 
 def log_likelihood(theta: Theta, logit: Logit, dyads: Dyads, shift: Array = 0) -> Array:
@@ -302,9 +298,11 @@ def _forward(theta: Theta, data: Any) -> tuple[Array, Theta]:
     logit, dyads, shift = data
     coef, nodes = logit.unpack(theta)
     by_coef, by_node = dyads.gradient(logit, coef, nodes, shift)
-    if logit.has_spread:
-        known = dyads.tally is None
-        by_coef = by_coef.at[-1].set(0) if known else by_coef + jax.grad(_rest)(coef, logit, dyads)
+    if logit.has_spread and dyads.tally is None:
+        by_coef = by_coef.at[-1].set(0)
+    elif logit.has_spread:
+        slope = jax.jacfwd(dyads.tally.rest, 1)(logit.family, logit.spread(coef))
+        by_coef = by_coef.at[-1].add(slope.astype(by_coef.dtype))
     gradient = jax.tree.map(jnp.zeros_like, theta)._replace(
         coef=product(by_coef, logit.basis),
         positions=by_node[:, : theta.positions.shape[1]],

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxnet.dyads.families import Family
+from jaxnet.dyads.families import Family, Normal
 from jaxnet.dyads.numerics import softplus
 from jaxnet.models.latent import valued
 from jaxnet.models.latent.parameters import EFFECTS, Theta
@@ -202,9 +202,8 @@ class Logit(eqx.Module):
         scores, pull = self._scores(coef, senders, columns, counts)
         by_coef = self._by_coef(coef, scores[0], senders, columns, add)
         if self.has_spread:
-            by_coef = by_coef.at[-1].set(
-                add(self._by_spread(coef, senders, columns, counts)[0]).sum()
-            )
+            slopes = self._by_spread(coef, senders, columns, counts)[0]
+            by_coef = self._with_spread(by_coef, add(slopes).sum())
         by_row = self._by_node(scores, pull, rows, columns, add)
         return Gradient(by_coef * (self.directions / 2), by_row)
 
@@ -219,7 +218,7 @@ class Logit(eqx.Module):
             by_coef += self._by_coef(coef, scores[1], columns, senders, row_sums)
         if self.has_spread:
             slopes = sum(self._by_spread(coef, senders, columns, counts))
-            by_coef = by_coef.at[-1].set(row_sums(slopes).sum())
+            by_coef = self._with_spread(by_coef, row_sums(slopes).sum())
         by_row = self._by_node(scores, pull, rows, columns, row_sums)
         by_column = self._by_node(scores[::-1], pull, columns, rows, _column_sums)
         return Gradient(by_coef, by_row), by_column
@@ -234,6 +233,10 @@ class Logit(eqx.Module):
         assert self.family is not None
         law = partial(valued.by_spread, self.family, self.spread(coef))
         return self._each_way(law, coef, a, b, counts)
+
+    def _with_spread(self, by_coef: Array, slope: Array) -> Array:
+        """The intercept's slope is the sum of the scores, which `by_spread` may have left out."""
+        return by_coef.at[-1].set(slope if isinstance(self.family, Normal) else slope + by_coef[0])
 
     def _by_coef(
         self, coef: Array, score: Array, sender: Ends, receiver: Ends, add: Callable[..., Array]

@@ -4,13 +4,14 @@ They are a dyad's value times the natural parameter, the log density of a 0, and
 not depend on the mean. The first two take the place of a Bernoulli likelihood's ties and trials.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads.families import Family, Location, Normal
+from jaxnet.dyads.numerics import log1p
 from jaxnet.network.padding import bucket, padded
 from jaxnet.terms.kernels import Array
 
@@ -23,35 +24,34 @@ def location(level: Array, spread: Array) -> Location:
     return Location(level, jnp.zeros_like(level), spread)
 
 
-def _parts(family: Family, level: Array, spread: Array) -> tuple[Array, Array]:
-    at = location(level, spread)
-    return family.natural(at), family.log_density(at, None)
+def _at(family: Family, level: Array, spread: Array) -> Location:
+    capped = level if isinstance(family, Normal) else jnp.minimum(level, _MOST_LOG_MEAN)
+    return location(capped, spread)
 
 
-def _capped(family: Family, level: Array) -> Array:
-    return level if isinstance(family, Normal) else jnp.minimum(level, _MOST_LOG_MEAN)
+def log_mass(family: Family, spread: Array, level: Array, ties: Array, trials: Array) -> Array:
+    """In float64, since large values make the two parts cancel. `ties` may be None."""
+    at = _at(family, level, spread)
+    empty = trials * family.log_density(at, None).astype(np.float64)
+    return empty if ties is None else empty + ties * family.natural(at).astype(np.float64)
 
 
-def _weighted(parts: tuple[Array, Array], ties: Array | None, trials: Array) -> Array:
-    return trials * parts[1] if ties is None else ties * parts[0] + trials * parts[1]
+def by_level(family: Family, spread: Array, level: Array, ties: Array, trials: Array) -> Array:
+    """The derivative of `log_mass`: the residual, times that of the natural parameter."""
+    mean = family.mean(_at(family, level, spread))
+    residual = (0 if ties is None else ties) - trials * mean
+    if isinstance(family, Normal):
+        return residual * (family.unit * jnp.exp(-2 * spread))
+    return residual if family.part is None else residual / (1 + jnp.exp(spread) * mean)
 
 
-def log_mass(family: Family, spread: Array, level: Array, *counts: Array) -> Array:
-    """In float64, since large values make the two parts cancel."""
-    natural, empty = _parts(family, _capped(family, level), spread)
-    return _weighted((natural.astype(np.float64), empty.astype(np.float64)), *counts)
-
-
-def by_level(family: Family, spread: Array, level: Array, *counts: Array) -> Array:
-    """The derivative of `log_mass`."""
-    at, one = _capped(family, level), jnp.ones_like(level)
-    return _weighted(jax.jvp(lambda v: _parts(family, v, spread), (at,), (one,))[1], *counts)
-
-
-def by_spread(family: Family, spread: Array, level: Array, *counts: Array) -> Array:
-    """The derivative of `log_mass`."""
-    at, one = _capped(family, level), jnp.ones_like(spread)
-    return _weighted(jax.jvp(lambda v: _parts(family, at, v), (spread,), (one,))[1], *counts)
+def by_spread(family: Family, spread: Array, level: Array, ties: Array, trials: Array) -> Array:
+    """The derivative of `log_mass`; for the negative binomial, less `by_level`."""
+    mean = family.mean(_at(family, level, spread))
+    if isinstance(family, Normal):
+        squares = mean * (trials * mean - (0 if ties is None else 2 * ties))
+        return (squares * jnp.exp(-2 * spread)) - trials
+    return trials * jnp.exp(-spread) * log1p(jnp.exp(spread) * mean)
 
 
 class Tally(NamedTuple):
@@ -68,7 +68,7 @@ class Tally(NamedTuple):
         size = bucket(len(distinct), 64)
         return cls(padded(distinct, size), padded(times, size))
 
-    def rest(self, family: Family, spread: Array) -> Array:
+    def rest(self, family: Any, spread: Array) -> Array:
         """What `log_mass` leaves out of the log-likelihood."""
         family, values, spread = jax.tree.map(jnp.float64, (family, self.values, spread))
         level = jnp.zeros_like(spread)
