@@ -1,15 +1,16 @@
 """Check latent space fits against latentnet, between seeds, and on held-out dyads.
 
-Run: python experiments/latent_accuracy.py FOLDER [reference] [seeds] [held-out]
+Run: python experiments/latent_accuracy.py FOLDER [reference] [seeds] [held-out] [flows]
 FOLDER holds reference/latent.json and data/NETWORK/{edges,nodes}.csv.
 """
 
 import argparse
 import json
+import time
 from pathlib import Path
 
 import numpy as np
-from scipy.stats import mannwhitneyu
+from scipy.stats import mannwhitneyu, spearmanr
 
 import jaxnet as jn
 
@@ -74,8 +75,27 @@ def held_out(folder, names=("fb100_caltech36", "fb100_reed98")):
             yield f"{name}, {fit.method}: AUC {auc:.4f}; edges {edges / net.n_edges - 1:+.1%}"
 
 
+def flows(folder, families=("bernoulli", "negative_binomial", "poisson")):
+    """Passengers between airports, with a tenth of the dyads hidden."""
+    net = read(folder, "usairports", directed=True)
+    pairs = np.argwhere(~np.eye(net.n_nodes, dtype=bool))
+    pairs = np.random.default_rng(0).permutation(pairs)[: len(pairs) // 10]
+    flown, ids = net.adjacency(weighted=True).toarray()[*pairs.T], net.nodes.index.to_numpy()[pairs]
+    tied = flown > 0
+    for family in families:
+        model, began = jn.LatentSpace(effects=["sociality"], family=family), time.process_time()
+        fit = jn.fit(model, net.with_missing(ids), seed=0)
+        seconds, p, mean = time.process_time() - began, fit.tie_probabilities(ids), fit.predict(ids)
+        auc = mannwhitneyu(p[tied], p[~tied]).statistic / (tied.sum() * (~tied).sum())
+        yield (
+            f"usairports, {family}: AUC {auc:.4f}; rank correlation with the flows above 0 "
+            f"{spearmanr(mean[tied], flown[tied]).statistic:.3f}; BIC {fit.bic:,.0f}; "
+            f"{fit.coef.round(3).to_dict()}; {seconds:.0f} CPU-seconds"
+        )
+
+
 if __name__ == "__main__":
-    checks = {"reference": reference, "seeds": seeds, "held-out": held_out}
+    checks = {"reference": reference, "seeds": seeds, "held-out": held_out, "flows": flows}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("checks", nargs="*", choices=checks)

@@ -15,10 +15,10 @@ import jaxnet as jn
 N = 30
 # The model's arguments, whether the network is bipartite, and the true coefficients.
 CASES = {
-    "poisson": ({"family": "poisson", "effects": ["sociality"]}, False, [3, -0.5]),
+    "poisson": ({"family": "poisson", "effects": ["sociality"], "budget": 3000}, False, [3, -0.5]),
     "negative_binomial": ({"family": "negative_binomial"}, False, [4, -0.5, -1]),
     "normal": ({"family": "normal"}, False, [2, -0.5, -1]),
-    "bipartite": ({}, True, [2.5, -0.5]),
+    "bipartite": ({"budget": 2000}, True, [2.5, -0.5]),
 }
 
 
@@ -27,7 +27,7 @@ def replicate(case, seed):
     arguments, bipartite, truth = CASES[case]
     x = np.random.default_rng(seed).normal(size=N)
     nodes = jn.Network.from_edges([], nodes=N).with_attributes(x=x, mode=np.arange(N) >= 18)
-    model = jn.LatentSpace(2, "absdiff('x')", chains=2, budget=750, **arguments)
+    model = jn.LatentSpace(2, "absdiff('x')", chains=2, **{"budget": 750} | arguments)
     [net] = jn.simulate(model, nodes.bipartite("mode") if bipartite else nodes, truth, seed=seed)
     try:
         fit = jn.fit(model, net, method="mcmc", seed=seed, progress=False)

@@ -43,7 +43,7 @@ def estimate(model: Any, setup: Setup, options: Options) -> Fit:
     n, rng = setup.net.n_nodes, np.random.default_rng(options.seed)
     method, notes = _choose(options, n)
     exact = method == "mcmc" or n <= EXACT_NODES
-    problem = Problem.of(setup, options.prior, exact, options.dtype)
+    problem = Problem.of(setup, options.prior, exact, options.dtype or _precision(setup, method))
     found = search(problem, rng)
     _require_finite(found[0][0])
     start = variational.with_clusters(problem, found[0][1], rng)
@@ -99,6 +99,16 @@ def _choose(options: Options, n: int) -> tuple[str, list[str]]:
     if n > QUICK_NODES:
         return "vi", [f"'auto' chose 'vi', since the network has over {QUICK_NODES} nodes."]
     return "mcmc", [f"'auto' chose 'mcmc', since the network has at most {QUICK_NODES} nodes."]
+
+
+def _precision(setup: Setup, method: str) -> type:
+    """float32, unless its rounding of large values would show. Chains notice it soonest."""
+    if setup.is_normal:
+        wide = abs(setup.mean_and_sd[0]) > 10 * setup.unit or not 1e-9 < setup.unit < 1e9
+    else:
+        steep = method == "mcmc" and setup.family_name == "poisson"
+        wide = setup.values.max() > 2**24 or (steep and np.linalg.norm(setup.values) > 1e5)
+    return np.float64 if wide else np.float32
 
 
 def _require_finite(value: float) -> None:

@@ -20,6 +20,8 @@ _RUNS = 4
 _BUDGET, _STEPS = 2e8, (300, 2000)
 # In variational standard deviations; and the share of the velocity that a step keeps.
 _STRIDE, _INERTIA = 0.3, 0.85
+# A large count is a wall, off which a step of this stride would fling a node out of the space.
+_MOST_FORCE = 10.0
 
 
 class Evidence(NamedTuple):
@@ -38,7 +40,7 @@ def _anneal(
         value, slope = jax.value_and_grad(
             lambda at: ascent.objective(guess, step._replace(noise=at), aim, *data)
         )(place)
-        velocity += _STRIDE * (heat * slope - place)
+        velocity += _STRIDE * (heat * slope - place).clip(-_MOST_FORCE, _MOST_FORCE)
         stirred = _INERTIA * velocity + (1 - _INERTIA**2) ** 0.5 * step.noise
         return (place + _STRIDE * (velocity + stirred) / 2, stirred), value
 

@@ -23,17 +23,6 @@ from jaxnet.network.padding import padded
 EXACT_NODES = 1500
 
 
-def _precision(setup: Setup) -> type:
-    """float32, unless its rounding of large values would show in the log-likelihood."""
-    if setup.is_normal:
-        wide = abs(setup.mean_and_sd[0]) > 10 * setup.unit or not 1e-9 < setup.unit < 1e9
-    elif setup.is_valued:
-        wide = (
-            setup.values.max() > 2**24 if setup.spread_names else np.linalg.norm(setup.values) > 1e5
-        )
-    return np.float64 if setup.is_valued and wide else np.float32
-
-
 @dataclass(frozen=True)
 class Problem:
     """Its arrays are on the device, and measured in the setup's `unit` and `length`.
@@ -50,7 +39,7 @@ class Problem:
     dtype: Any
 
     @classmethod
-    def of(cls, setup: Setup, prior: Any, exact: bool, dtype: Any = None) -> Problem:
+    def of(cls, setup: Setup, prior: Any, exact: bool, dtype: Any = np.float32) -> Problem:
         net, n = setup.net, setup.net.n_nodes
         normals, values = priors.settings(prior, setup)
         everywhere = setup.mean_products(setup.typical_dyads())
@@ -77,9 +66,8 @@ class Problem:
         if setup.clusters:
             values |= {k: v for k, v in priors.default_settings(setup, 0).items() if "Z." in k}
             plain = priors.build_prior(setup, penalty, values, 0, present)
-        dtype = np.dtype(dtype or _precision(setup))
         arrays = runtime.cast((logit, dyads, full, plain), dtype)
-        return cls(setup, *arrays, to_coef=to_coef @ basis, dtype=dtype)  # type: ignore[misc]
+        return cls(setup, *arrays, to_coef=to_coef @ basis, dtype=np.dtype(dtype))  # type: ignore[misc]
 
     @property
     def n(self) -> int:
