@@ -46,8 +46,8 @@ def fields():
     field("mple", 0, 6, 2000)
     field("mple", 0, 40, 2000)
     field("mple", 0.3, 6, 200)
-    field("mcmle", 0, 6, 100)
-    field("mcmle", 0.3, 6, 100)
+    field("mcmle", 0, 6, 200)
+    field("mcmle", 0.3, 6, 200)
 
 
 def scale_up():
