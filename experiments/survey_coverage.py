@@ -47,7 +47,7 @@ def fields():
     field("mple", 0, 40, 2000)
     field("mple", 0.3, 6, 200)
     field("mcmle", 0, 6, 200)
-    field("mcmle", 0.3, 6, 200)
+    field("mcmle", 0.3, 6, 100)
 
 
 def scale_up():
