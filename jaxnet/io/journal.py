@@ -15,8 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-lazy import jax
 import numpy as np
+lazy import jax
 
 from jaxnet.errors import InputError
 from jaxnet.io.files import reason, replacing

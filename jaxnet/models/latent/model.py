@@ -14,6 +14,7 @@ from jaxnet.models.latent import predictive
 from jaxnet.models.latent.bound import BoundLatent, Params, as_params, as_values, finite
 from jaxnet.models.latent.estimate import estimate
 from jaxnet.models.latent.parameters import EFFECTS
+from jaxnet.models.latent.priors import default_settings
 from jaxnet.models.latent.setup import Setup
 from jaxnet.network.network import Network
 from jaxnet.results.arguments import in_order
@@ -100,6 +101,10 @@ class LatentSpace(Model):
         setup.require_estimable()
         with jax.enable_x64():
             return estimate(self, setup, options)
+
+    def prior_names(self, net: Network) -> list[str]:
+        setup = Setup.of(self, net)
+        return [*setup.names, *default_settings(setup, setup.clusters)]
 
     def bind(self, net: Network) -> BoundLatent:
         """The model on `net`, as pure functions for jit, grad, vmap and optax."""
