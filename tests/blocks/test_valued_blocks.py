@@ -119,6 +119,15 @@ def test_overdispersion_is_not_taken_for_blocks(level, spread, fitted):
     assert jn.fit(jn.BlockModel(family=fitted), net, seed=0).labels.nunique() == 1
 
 
+@pytest.mark.parametrize("corrected", [False, True])
+def test_values_that_say_nothing_add_no_blocks(corrected):
+    net = jn.block_graph([400] * 3, 0.003 + 0.03 * np.eye(3), 0)
+    net = replace(net, weights=np.random.default_rng(0).geometric(0.25, net.n_edges) * 1.0)
+    labels = jn.fit(jn.BlockModel(None, corrected, "poisson"), net, seed=0).labels
+    assert labels.nunique() == 3
+    assert naive.nmi(labels, net.nodes.block) > 0.9
+
+
 def test_faint_blocks_are_found_within_plain_ones():
     net = naive.planted("normal", "undirected", 80, 1, 0, count=4)[0]
     halves = net.edge_index % 2

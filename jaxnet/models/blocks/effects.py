@@ -229,7 +229,7 @@ def _climbed(
         sums = problem.sums(*unpacked(moved))
         return sums.normaliser - seen @ moved, np.append(sums.ties, sums.degrees) - seen
 
-    moved, settled = climb(loss, scale, precision, _FURTHEST * np.where(precision > 0, 1, 3), _AIM)
+    moved, settled = climb(loss, scale, precision, _AIM, _FURTHEST * np.where(precision > 0, 1, 3))
     sums = problem.sums(*unpacked(moved))
     loglik = seen @ (start + moved) - sums.normaliser
     return *unpacked(moved), float(loglik), sums.information, settled
@@ -239,8 +239,8 @@ def climb(
     loss: Callable[[np.ndarray], tuple[float, np.ndarray]],
     scale: np.ndarray,
     precision: Any,
-    furthest: Any,
     aim: float,
+    furthest: Any = None,
 ) -> tuple[np.ndarray, bool]:
     """The move that minimises `loss`, held back by a weak prior, and whether it was found.
 
@@ -255,6 +255,6 @@ def climb(
     if not len(scale):
         return scale, True
     options = {"gtol": aim, "ftol": 0, "maxiter": _MOST_STEPS}
-    bounds = Bounds(-scale * furthest, scale * furthest)
+    bounds = None if furthest is None else Bounds(-scale * furthest, scale * furthest)
     found = minimize(scaled, 0 * scale, method="L-BFGS-B", jac=True, bounds=bounds, options=options)
     return found.x / scale, bool(np.abs(found.jac).max() < _TOLERANCE)

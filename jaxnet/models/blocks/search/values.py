@@ -19,7 +19,7 @@ _NEARLY_POISSON = 1.05
 _SMALL_LOOP = 0.5
 _LEAST_PRIOR, _LEAST_NOISE = 4.0, 1e-8
 # Small nodes' counts are nearer to Poisson than the rest, so their empty cells prove less.
-_LEAST_LINEAR = 0.3
+_LINEAR = 0.3, 0.99
 _AIM = 0.05  # In standard errors.
 _HIGH = 0.9
 _ROUNDS, _BALANCINGS = 20, 3
@@ -84,7 +84,7 @@ class Values:
 
     def _counts(self, labels: np.ndarray) -> Graph:
         net, values = self.net, self.values
-        table, rates, error = self._fitted(labels, values)
+        table, rates, error = fitted = self._fitted(labels, values)
         noise = max(error / values.sum(), 1)
         if noise < _NEARLY_POISSON or (self.family == "poisson" and not self.free):
             weights = self._weights(table, rates)
@@ -93,38 +93,37 @@ class Values:
                 return Graph.build(net, self.rows, values, degrees, Poisson(), noise)
             return Graph.build(net, self.rows, values, weights, Loopless(), noise)
         if self.corrected:
-            return self._balanced(
-                labels, (error - values.sum()) / table.squared_means(rates), noise
-            )
+            shrink = self._damping((error - values.sum()) / table.squared_means(rates))
+            return self._by_moments(self._fitted(labels, values * shrink), shrink, noise)
+        if self.free:
+            return self._by_moments(fitted, np.ones(len(values)), noise)
         # In this unit, a cell's variance and its exposure are both about its total.
         mean = values.sum() / table.n_dyads
         unit = 1.001 + mean * np.exp(count_estimate(table, "negative_binomial").rates.spread)
         weights = np.full_like(rates.effects, np.sqrt(mean / unit))
         return Graph.build(net, self.rows, values / unit, weights, Overdispersed(1 / unit), noise)
 
-    def _balanced(self, labels: np.ndarray, dispersion: float, noise: float) -> Graph:
-        """Overdispersed counts have no totals by block that suffice under degree correction.
-
-        Damped ones nearly do, and their variance is found by its moments.
-        """
-        shrink = self._damping(dispersion)
-        table, rates, error = self._fitted(labels, values := self.values * shrink)
-        total, weights = values.sum(), self._weights(table, rates)
+    def _by_moments(self, fitted: Fitted, shrink: np.ndarray, noise: float) -> Graph:
+        """Overdispersed counts, times `shrink`, which need follow no negative binomial law."""
+        (table, rates, error), values = fitted, fitted.table.values
+        total, means = values.sum(), rates.mean(*self.net.edge_index.T)
         # Damping cannot even out variance / mean, so nearly the highest of them stands for all.
         dispersion = max(error - shrink @ values, 0) / table.squared_means(rates)
-        ratios = shrink + dispersion * rates.mean(*self.net.edge_index.T)
-        high = np.quantile(ratios, _HIGH, weights=values, method="inverted_cdf")
-        unit = max(error / total, high)
+        high = np.quantile(
+            shrink + dispersion * means, _HIGH, weights=values, method="inverted_cdf"
+        )
+        # Where ties are rare, a low rate may mean fewer of them rather than smaller ones.
+        linear = float(np.clip(1 - len(values) / table.n_dyads, *_LINEAR))
+        # The cells' third moment is (2 − linear) × their variance, and must cover the values'.
+        skew = ((values - means) ** 3).sum() / max(error, 1e-300) / (2 - linear)
+        unit = max(error / total, high, skew * self.free)
+        linear = min(max(linear, shrink @ values / total / unit), _LINEAR[1])
+        weights = self._weights(table, rates)
         exposure, ties = table.by_cell(*weights)[table.distinct], table.seen.cells[table.distinct]
         weights *= np.sqrt((ties**2 / np.maximum(exposure, 1e-300)).sum() / total / unit)
-        # The least linear share that does not make untied dyads out to be rarer than they are.
-        tied, shares = len(values) / table.n_dyads, np.linspace(_LEAST_LINEAR, 0.99, 100)
-        rarity = -np.log1p(-tied) * table.n_dyads * unit / total if tied < 1 else np.inf
-        allowed = (-np.log(shares) / (1 - shares) <= rarity) & (
-            shares >= shrink @ values / total / unit
+        return Graph.build(
+            self.net, self.rows, values / unit, weights, Overdispersed(linear), noise
         )
-        cells = Overdispersed(shares[allowed].min(initial=shares[-1]))
-        return Graph.build(self.net, self.rows, values / unit, weights, cells, noise)
 
     def _weights(self, table: Table, rates: Rates) -> np.ndarray:
         """The nodes' factors, with as much of their blocks' rates as a product can hold."""

@@ -13,6 +13,7 @@ from jaxnet.models.blocks.valued.cells import Packing, Table, Totals
 
 # In standard errors. Each climb but the last is rough, and sets the scale of the next.
 _ROUGH, _FINE = 0.5, 2e-4
+_PRECISION, _FURTHEST = 1e-5, 25.0
 _NOTED_DISPERSION = 1.5
 _POISSON = "The counts vary no more than Poisson counts would. Use family='poisson'."
 
@@ -172,7 +173,10 @@ def _climbed(
         return last[key]
 
     def loss(moved: np.ndarray) -> tuple[float, np.ndarray]:
-        return -point(moved).loglik, -point(moved).slope
+        # SciPy's own bounds take longer to set up than the whole climb, so go on in a line instead.
+        loglik, slope, _ = point(near := moved.clip(-_FURTHEST, _FURTHEST))
+        return -loglik - slope @ (moved - near), -slope
 
-    moved, converged = climb(loss, np.sqrt(information), 1e-5, 25.0, aim)
+    moved, converged = climb(loss, np.sqrt(information), _PRECISION, aim)
+    moved = moved.clip(-_FURTHEST, _FURTHEST)
     return start + moved, point(moved), converged
