@@ -22,6 +22,7 @@ _LEAST_PRIOR, _LEAST_NOISE = 4.0, 1e-8
 _LINEAR = 0.3, 0.99
 _AIM = 0.05  # In standard errors.
 _HIGH = 0.9
+_SPARSE, _CAP = 0.05, 0.8
 _ROUNDS, _BALANCINGS = 20, 3
 
 
@@ -94,6 +95,8 @@ class Values:
             return Graph.build(net, self.rows, values, weights, Loopless(), noise)
         if self.corrected:
             shrink = self._damping((error - values.sum()) / table.squared_means(rates))
+            if len(values) < _SPARSE * table.n_dyads:  # A few huge ties would drown out the rest.
+                shrink = np.minimum(shrink, np.quantile(values * shrink, _CAP) / values)
             return self._by_moments(self._fitted(labels, values * shrink), shrink, noise)
         if self.free:
             return self._by_moments(fitted, np.ones(len(values)), noise)

@@ -72,7 +72,7 @@ def count_estimate(table: Table, family: str) -> Estimate:
     vector, point, converged = counted.poisson(_FINE if family == "poisson" else _ROUGH)
     rates, total = counted.rates(vector, family, NO_DISPERSION), table.values.sum()
     error = table.squared_error(rates)
-    if family != "poisson" and error > total:
+    if family != "poisson" and error > total > 0:
         start = np.append(vector, np.log((error - total) / table.squared_means(rates)))
         return Overdispersed(counted).estimate(start)
     notes: tuple[str, ...] = ()
