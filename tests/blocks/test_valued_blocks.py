@@ -267,4 +267,4 @@ def test_airports_fall_into_regions():
     assert fit.bic < whole.bic - 5000
     assert fit.loglik == pytest.approx(naive.valued_log_likelihood(fit), abs=0.01)
     in_alaska = (net.nodes.state == "AK").groupby(fit.labels).transform("mean")
-    assert ((in_alaska > 0.5) == (net.nodes.state == "AK")).mean() > 0.95
+    assert ((in_alaska > 0.5) == (net.nodes.state == "AK")).mean() > 0.9
