@@ -1,17 +1,22 @@
 """Every compiled kernel is exported for CUDA, on the accelerator's branches, as fits call it."""
 
-import math
 import pkgutil
 import re
 from dataclasses import replace
 from importlib import import_module
 
 import jax
+import numpy as np
 import pytest
 
 import jaxnet as jn
 from jaxnet.dyads import runtime
 from jaxnet.inference import independent
+from jaxnet.models.ergm.chains import many, serial
+from jaxnet.models.ergm.chains.chains import Chains
+from jaxnet.models.ergm.fitting.problem import Problem
+from jaxnet.models.ergm.specification import Specification
+from jaxnet.models.latent import chains
 from scripts.benchmarks import simulated, simulated_surveys
 from tests.data import slow
 from tests.models import two_towns
@@ -24,14 +29,16 @@ MODULES = [
     if not found.name.endswith("__main__")
 ]
 KERNELS = {
-    value: f"{module.__name__}.{name}"
+    value: f"{value.__module__}.{value.__name__}"
     for module in MODULES
-    for name, value in vars(module).items()
+    for value in vars(module).values()
     if isinstance(value, JITTED) and value.__module__.startswith("jaxnet")
 }
-# A GPU runs their vectorised twins instead.
-ON_CPU_ALONE = r"ergm\.chains\.serial\.|_advance_one"
+# Scalar loops, which stay on a CPU. Chains have vectorised twins.
+ON_CPU_ALONE = {serial.run_in_place, serial.visit, chains._advance_one}
 EXPORTED = set()
+# A round holds the neighbours of the neighbours of its proposals, within this budget at any size.
+LARGEST = {many.run_chains: 2**28}
 
 
 class Exporting:
@@ -49,9 +56,10 @@ class Exporting:
                 *args, **options
             ).mlir_module()
             assert not re.search(r"callback|stablehlo\.(infeed|outfeed|send|recv)", text)
-            shapes = set(re.findall(r"tensor<((?:\d+x)+)", text))
-            sizes = [math.prod(map(int, shape.split("x")[:-1])) for shape in shapes]
-            assert max(sizes) < N * N / 2, KERNELS[self.kernel]
+            found = set(re.findall(r"tensor<((?:\d+x)+)", text))
+            for shape in (np.array(each.split("x")[:-1], int) for each in found):
+                assert shape.prod() <= LARGEST.get(self.kernel, N * N / 2), KERNELS[self.kernel]
+                assert np.sum(shape >= N) < 2, KERNELS[self.kernel]
         return self.kernel(*args, **options)
 
 
@@ -61,7 +69,7 @@ def _as_on_an_accelerator(monkeypatch):
     monkeypatch.setattr(runtime, "_ACCELERATOR", runtime._CPU)  # Its own tiles exceed N.
     for module in MODULES:
         for name, value in list(vars(module).items()):
-            if isinstance(value, JITTED) and not re.search(ON_CPU_ALONE, KERNELS.get(value, "")):
+            if isinstance(value, JITTED) and value not in ON_CPU_ALONE:
                 monkeypatch.setattr(module, name, Exporting(value))
 
 
@@ -95,9 +103,11 @@ def latent(monkeypatch):
 
 
 def ergm(monkeypatch):
-    model, net = jn.ERGM(simulated.SCHOOL, driver="many"), simulated.school(N)
-    jn.simulate(model, net, simulated.school_coef(N), seed=0)
-    jn.fit(jn.ERGM(simulated.SCHOOL), net, method="mple", seed=0)
+    net = simulated.school(N)
+    spec = Specification.of(simulated.SCHOOL, [net])
+    eta = spec.parameters.natural(np.array(simulated.school_coef(N)))
+    Chains(spec.moves(eta), net, np.random.SeedSequence(0), "many").draw(eta, 1, 1)
+    assert not Problem.of(spec, (), None, 0, "many", 1000).rows.is_exact
 
 
 def others(monkeypatch):
@@ -118,5 +128,4 @@ def test_no_kernel_calls_the_host_or_holds_every_dyad(work, monkeypatch):
 
 @slow
 def test_that_was_every_kernel():
-    missed = [name for kernel, name in KERNELS.items() if kernel not in EXPORTED]
-    assert [name for name in missed if not re.search(ON_CPU_ALONE, name)] == []
+    assert [KERNELS[kernel] for kernel in KERNELS.keys() - EXPORTED - ON_CPU_ALONE] == []
