@@ -167,3 +167,14 @@ def test_a_gap_in_one_modes_column_does_not_advise_dropping_the_other(women):
 def test_the_modes_are_in_the_order_of_any_other_levels():
     net = jn.Network.from_edges([(0, 1)]).with_attributes(kind=["Events", "actors"])
     assert net.bipartite("kind").is_second.tolist() == [True, False]
+
+
+def test_a_description_compares_with_random_bipartite_graphs():
+    graph = nx.bipartite.gnmk_random_graph(40, 400, 1600, seed=0)
+    found = jn.portrait(jn.Network.from_networkx(graph).bipartite("bipartite"))
+    values = found.statistics
+    assert values.density == 0.1
+    assert values.triangles_random == 0
+    for name in ("degree_sd", "path_length", "assortativity"):
+        assert values[f"{name}_random"] == pytest.approx(values[name], rel=0.05)
+    assert [answer for answer, _ in found.answers.values()] == [True, None, False, False]

@@ -65,6 +65,8 @@ def portrait(net: Network, *, sources: int | None = None, seed: int | None = 0) 
         "small_world": _small_world(values),
         "scale_free": _scale_free(values, side),
     }
+    if net.is_second is not None:
+        answers["small_world"] = None, "a bipartite network has no triangles"
     if (unseen := net.n_unobserved / net.n_dyads) > _MOST_UNOBSERVED:
         reason = f"{unseen:.0%} of the dyads were not observed, which distorts these statistics"
         answers = dict.fromkeys(answers, (None, reason))
@@ -134,6 +136,10 @@ def _communities(net: Network, seed: int) -> tuple[Answer, int | None]:
         return (None, f"past {_MOST_TIES_SEARCHED:,} ties, fit a block model yourself"), None
     most = _FEW_BLOCKS if net.n_edges > _MANY_TIES else MOST_BLOCKS
     labels = find_blocks(net, None, True, seed, most).labels
+    if net.is_second is not None:
+        counts = [len(np.unique(labels[net.is_second == mode])) for mode in (False, True)]
+        reason = "a degree-corrected block model finds {} and {} block(s) in the two modes"
+        return (max(counts) > 1, reason.format(*counts)), max(counts)
     shares = pair_counts(net, net.edge_index, labels, labels) / max(net.n_edges, 1)
     if len(shares) == 1:
         return (False, "a degree-corrected block model finds one block"), 1

@@ -68,13 +68,7 @@ def _fit_command(models: Any, name: str, description: str, methods: str) -> Argu
     sample.add_argument("--egos", metavar="COLUMN", help="1 for the nodes whose ties were observed")
     sample.add_argument("--counts", action="store_true", help="EDGES counts ties between groups")
     data.add_argument("--whole-population", action="store_true", help="with --egos: none left out")
-    data.add_argument(
-        "--bipartite",
-        nargs="?",
-        const="",
-        metavar="COLUMN",
-        help="two modes: by COLUMN, or sources and targets",
-    )
+    _add_modes(data)
     fitting = command.add_argument_group("fitting")
     fitting.add_argument("--method", help=methods)
     fitting.add_argument(
@@ -101,6 +95,16 @@ def _add_network(command: Any) -> Any:
     data.add_argument("--target", metavar="COLUMN", help="and its second")
     _add_file_options(data)
     return data
+
+
+def _add_modes(data: Any) -> None:
+    data.add_argument(
+        "--bipartite",
+        nargs="?",
+        const="",
+        metavar="COLUMN",
+        help="two modes: by COLUMN, or sources and targets",
+    )
 
 
 def _add_file_options(data: Any) -> None:
@@ -180,7 +184,7 @@ def _add_blocks(models: Any) -> None:
 
 def _add_describe(commands: Any) -> None:
     command = _command(commands, "describe", "set a network's statistics beside a random graph's")
-    _add_network(command)
+    _add_modes(_add_network(command))
     command.add_argument("--top", type=int, default=0, metavar="K", help="the K most central nodes")
     command.add_argument("--sources", type=int, help="follow paths from this many nodes")
     command.add_argument("--seed", type=int, default=0)

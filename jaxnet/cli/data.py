@@ -16,6 +16,13 @@ def read_network(args: Namespace) -> jn.Network:
     return jn.read(args.edges, args.nodes, args.directed, **options)
 
 
+def read_modes(args: Namespace) -> jn.Network:
+    if args.bipartite == "":  # The order of the columns then gives the modes.
+        args.directed = True
+    net = read_network(args)
+    return net if args.bipartite is None else net.bipartite(args.bipartite or None)
+
+
 def read_sample(args: Namespace) -> Data:
     """As much of the network as the flags say was observed."""
     if args.counts:
@@ -23,11 +30,7 @@ def read_sample(args: Namespace) -> Data:
             raise jn.InputError("Counts between groups cannot be bipartite. Drop one of the flags.")
         options = {name: getattr(args, name) for name in _OPTIONS}
         return jn.read_groups(args.edges, args.nodes, args.directed, **options)
-    if args.bipartite == "":  # The order of the columns then gives the modes.
-        args.directed = True
-    net = read_network(args)
-    if args.bipartite is not None:
-        net = net.bipartite(args.bipartite or None)
+    net = read_modes(args)
     if args.egos is None:
         return net
     flags = numeric(net, args.egos, "--egos")

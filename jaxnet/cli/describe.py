@@ -6,7 +6,7 @@ from argparse import Namespace
 import pandas as pd
 
 import jaxnet as jn
-from jaxnet.cli.data import read_network
+from jaxnet.cli.data import read_modes
 from jaxnet.progress import log, showing
 from jaxnet.results.tables import printable
 
@@ -14,7 +14,7 @@ from jaxnet.results.tables import printable
 def describe(args: Namespace) -> None:
     if args.top < 0:
         raise jn.InputError(f"--top is a number of nodes, not {args.top}.")
-    net = read_network(args)
+    net = read_modes(args)
     with showing(not args.quiet):
         found = jn.portrait(net, sources=args.sources, seed=args.seed)
         central = _most_central(net, args) if args.top else {}

@@ -11,7 +11,6 @@ from jaxnet.graphs.generators import erdos_renyi
 from jaxnet.graphs.paths import Distances
 from jaxnet.graphs.tails import degree_tail
 from jaxnet.graphs.triangles import triangle_statistics
-from jaxnet.network.modes import require_one_mode
 from jaxnet.network.network import Network
 from jaxnet.progress import report
 
@@ -26,7 +25,6 @@ def describe(net: Network, *, sources: int | None = None, seed: int | None = 0) 
     statistic that the network does not define, such as a ring's assortativity, is left out.
     """
     require_network(net, 2)
-    require_one_mode(net.is_second, "describe")
     warn_of_unobserved(net)
     rng, n, m = random_numbers(seed), net.n_nodes, net.n_edges
     report("Following shortest paths")
@@ -39,10 +37,8 @@ def describe(net: Network, *, sources: int | None = None, seed: int | None = 0) 
     else:
         seen["reciprocity"] = 1.0
     report("Describing random graphs")
-    graphs = (
-        erdos_renyi(n, m=m, seed=int(rng.integers(2**63)), directed=net.directed)
-        for _ in range(np.clip(_RANDOM_TIES // (n + m), 1, _MOST_RANDOM_GRAPHS))
-    )
+    count = np.clip(_RANDOM_TIES // (n + m), 1, _MOST_RANDOM_GRAPHS)
+    graphs = (_random_graph(net, rng) for _ in range(count))
     chance = pd.DataFrame([_measured(graph, _RANDOM_SOURCES, rng) for graph in graphs])
     expected = chance.mean().drop(["path_length_error", "diameter"], errors="ignore").to_dict()
     expected |= _expected_triangles(net, expected.pop("with_two_partners"))
@@ -59,6 +55,17 @@ def describe(net: Network, *, sources: int | None = None, seed: int | None = 0) 
         values["small_world"] = clustered / (seen["path_length"] / expected["path_length"])
     ends = net.edge_index[:, 1] if net.directed else net.edge_index.ravel()
     return pd.Series(values | degree_tail(np.bincount(ends)), dtype=float)
+
+
+def _random_graph(net: Network, rng: np.random.Generator) -> Network:
+    """As many ties, among the same dyads."""
+    if net.is_second is None:
+        seed = int(rng.integers(2**63))
+        return erdos_renyi(net.n_nodes, m=net.n_edges, seed=seed, directed=net.directed)
+    first, second = np.flatnonzero(~net.is_second), np.flatnonzero(net.is_second)
+    row, column = np.divmod(rng.choice(net.n_dyads, net.n_edges, replace=False), len(second))
+    ties = np.column_stack([first[row], second[column]])
+    return Network.from_edges(ties, net.n_nodes)
 
 
 def _measured(net: Network, sources: int | None, rng: np.random.Generator) -> dict[str, float]:
@@ -88,7 +95,7 @@ def _measured(net: Network, sources: int | None, rng: np.random.Generator) -> di
 
 def _expected_triangles(net: Network, with_two_partners: float) -> dict[str, float]:
     """Closed forms, since a sparse random graph has too few triangles to count on."""
-    p = net.n_edges / net.n_dyads
+    p = net.n_edges / net.n_dyads * (net.is_second is None)
     either_way = p * (2 - p) if net.directed else p
     return {
         "triangles": math.comb(net.n_nodes, 3) * either_way**3,

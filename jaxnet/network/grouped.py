@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jaxnet.errors import InputError, some
+from jaxnet.errors import InputError, ModelError, some
 from jaxnet.network.attributes import complete, numeric
 from jaxnet.network.ids import endpoint_columns, find_column, locate, node_table, pair_ends
-from jaxnet.network.modes import require_one_mode
 from jaxnet.network.network import Network
 from jaxnet.network.numbers import as_numbers
 from jaxnet.progress import log
@@ -60,7 +59,11 @@ class GroupedNetwork:
         table = node_table(groups)
         if len(net.missing):
             raise InputError("Counts between groups cannot leave out single missing dyads.")
-        require_one_mode(net.is_second, "GroupedNetwork")
+        if net.is_second is not None:
+            raise ModelError(
+                "A GroupedNetwork cannot be bipartite: it would count pairs within a mode as "
+                "untied dyads. Fit the network itself."
+            )
         member = locate(table.index, complete(net, by, "by="), where=f"the column {by!r}")[:, 0]
         if egos is not None:
             net = net.sampled(egos, whole_population=True)

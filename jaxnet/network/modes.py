@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from jaxnet.errors import InputError, ModelError, some
+from jaxnet.errors import InputError, some
 from jaxnet.network.levels import sorted_levels
 
 
@@ -45,12 +45,4 @@ def require_across(ids: pd.Index, is_second: np.ndarray | None, pairs: np.ndarra
         raise InputError(
             f"A bipartite network has no dyads within a mode, but {within.sum():,} pair(s) lie in "
             f"one, such as ({some(ids[pairs[np.argmax(within)]])})."
-        )
-
-
-def require_one_mode(is_second: np.ndarray | None, user: str) -> None:
-    if is_second is not None:
-        raise ModelError(
-            f"{user} does not take a bipartite network: it would count pairs within a mode as "
-            "untied dyads. Spatial, ERGM and jn.statistics do take one."
         )

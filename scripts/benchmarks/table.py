@@ -6,6 +6,7 @@ import shlex
 import sys
 import tempfile
 import time
+import traceback
 from pathlib import Path
 from subprocess import TimeoutExpired
 
@@ -121,10 +122,17 @@ def _record(cells):
 def main(pattern="", seed=2027, patience=1.0):
     row(*COLUMNS)
     row(*["---"] * len(COLUMNS))
+    failed = []
     for feature in FEATURES.values():
         for n in feature.sizes:
-            if re.search(pattern, f"{feature.name} {n}"):
-                row(*(cells := measure(feature, n, seed, patience)))
-                _record(cells)
+            if re.search(pattern, name := f"{feature.name} {n}"):
+                try:
+                    row(*(cells := measure(feature, n, seed, patience)))
+                    _record(cells)
+                except Exception:  # The other rows are still worth having.
+                    traceback.print_exc()
+                    failed.append(name)
     helped = min(run([sys.executable, "-m", "jaxnet", "--help"]).seconds for _ in range(3))
     print(f"\njaxnet --help: {helped:.2f} s")
+    if failed:
+        raise SystemExit(f"Failed: {'; '.join(failed)}")
