@@ -15,7 +15,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 EXAMPLE = re.compile(r"^```(python|console)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 FIGURE = re.compile(r"\]\((?:docs/)?figures/([\w-]+\.png)\)")
 _GROUPS = {
-    "Of one dyad, in every model": BUILDERS,
+    "Of one dyad, in any formula": BUILDERS,
     "Of one dyad, in ERGMs": nodal.BUILDERS,
     "That depend on other ties, in ERGMs": catalogue.BUILDERS,
 }

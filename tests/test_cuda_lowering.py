@@ -88,7 +88,7 @@ def spatial_extras(monkeypatch):
     monkeypatch.setattr(independent, "_MANY_TIES", 0)
     monkeypatch.setattr(independent, "TARGET_ERROR", 0.03)
     fit = jn.fit(model, net, method="sample", seed=0)
-    fit.marginal_effects([10]), fit.plot()
+    fit.marginal_effects([10]), fit.plot(), jn.likely_ties(fit)
     jn.fit(replace(model, effects=["sociality"]), net, seed=0).predict([(0, 1)])
     small, model = two_towns(), jn.Spatial("exponential", jn.Euclidean("x", "y"))
     fit = jn.fit(model, small, method="mcmc", seed=0)

@@ -327,3 +327,13 @@ def test_real_files():
     assert (net.n_nodes, net.n_edges, (net.nodes.country == "NA").sum()) == (50_502, 192_965, 2)
     snap = jn.read(ROOT / "data/raw/CA-GrQc.txt")
     assert (snap.n_nodes, snap.n_edges, snap.directed) == (5_242, 14_484, False)
+
+
+def test_floats_of_any_kind_come_back_as_floats(tmp_path):
+    net = jn.Network.from_edges([(1.0, 1.5), (2.0, 2.5)]).with_attributes(
+        whole=[1.0, 2.0, np.nan, 4.0], arrow=pd.array([0.5, 1, 2, 3], dtype="double[pyarrow]")
+    )
+    jn.write(net, tmp_path / "ties.csv")
+    back = jn.read(tmp_path / "ties.csv")
+    np.testing.assert_array_equal(back.edge_index, net.edge_index)
+    np.testing.assert_array_equal(back.nodes.to_numpy(), net.nodes.to_numpy(float))

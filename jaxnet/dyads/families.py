@@ -148,6 +148,11 @@ FAMILIES: dict[str, type[Family]] = {
 }
 
 
+def require_ties(family: str) -> None:
+    if family == "normal":
+        raise ModelError("With family='normal' every dyad has a value. Use fit.predict.")
+
+
 def require_family(name: str) -> None:
     if name not in (known := [BINARY, *FAMILIES]):
         raise ModelError(f"Unknown family {name!r}. {alternatives(name, known)}")

@@ -1,7 +1,7 @@
 """What the engine asks of a model whose dyads are independent."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -13,6 +13,7 @@ import numpy as np
 from jaxnet.dyads import runtime
 from jaxnet.dyads.numerics import bernoulli
 from jaxnet.dyads.pairs import each_way
+from jaxnet.network.padding import bucket, padded
 from jaxnet.terms.design import Design
 from jaxnet.terms.kernels import Array, Interval
 
@@ -126,6 +127,24 @@ def log_prob_kernel(model: DyadModel, theta: Array, ends: tuple[Array, Array]) -
 def on_device(model: DyadModel, theta: Any, dtype: Any = np.float64) -> tuple[DyadModel, Array]:
     with jax.enable_x64():
         return runtime.cast((model, np.asarray(theta, float)), dtype)
+
+
+def tile_probabilities(model: DyadModel, theta: np.ndarray) -> Callable[..., np.ndarray]:
+    """A function of two arrays of positions, which gives the matrix of p(i → j) in float64."""
+    fixed = on_device(model, theta)
+
+    def tile(i: np.ndarray, j: np.ndarray) -> np.ndarray:
+        rows, columns = (padded(own.astype(np.int32), bucket(len(own), 1)) for own in (i, j))
+        with jax.enable_x64():
+            p = _probability_kernel(*fixed, (rows[:, None], columns[None]))
+        return np.asarray(p)[: len(i), : len(j)]
+
+    return tile
+
+
+@runtime.compiled
+def _probability_kernel(model: DyadModel, theta: Array, ends: tuple[Array, Array]) -> jax.Array:
+    return jnp.exp(model.log_prob(theta, *ends))
 
 
 def probabilities(model: DyadModel, theta: np.ndarray, i: Array, j: Array) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Who is influential. Each measure has networkx's definition, with every tie of weight 1."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,9 +18,11 @@ from jaxnet.graphs.arguments import (
 )
 from jaxnet.graphs.paths import Distances, chosen_sources
 from jaxnet.network.network import Network
+from jaxnet.network.parallel import in_threads
 from jaxnet.progress import log, report
 
 _EXACT_VISITS, _SAMPLED_VISITS = 2e9, 4e8
+_MOST_SHARED_STEPS = 12
 _POWER_STEPS = 300
 _RANK_ERROR = 1e-12
 
@@ -59,16 +62,27 @@ def betweenness(
     if sources is None and n * (n + net.n_edges) <= _EXACT_VISITS:
         sources = max(n, 2)
     chosen = chosen_sources(net, sources, _SAMPLED_VISITS, random_numbers(seed))
-    if len(chosen) == n:
+    outgoing = net.adjacency()
+    incoming = outgoing.T.tocsr() if net.directed else outgoing
+    is_shallow = _dependencies_together(outgoing, incoming, chosen[:4]) is not None
+    if len(chosen) == n and not is_shallow:
         values, variances = _exact_betweenness(net), 0.0
     else:
-        adjacency, sums = net.adjacency(), np.zeros((2, n))
-        ties = adjacency.tocoo().coords
-        for done, source in enumerate(chosen):
-            report("Following shortest paths", done / len(chosen))
-            shares = _dependencies(adjacency, ties, source) * ((n - 1) / (2 - net.directed))
-            sums += shares, shares**2
-        values, squares = sums / (len(chosen) - np.bincount(chosen, minlength=n))
+        ties, sums = outgoing.tocoo().coords, np.zeros((2, n))
+
+        def summed(batch: np.ndarray) -> np.ndarray:
+            shares = _dependencies_together(outgoing, incoming, batch) if is_shallow else None
+            if shares is None:
+                shares = np.column_stack([_dependencies(outgoing, ties, one) for one in batch])
+            shares *= (n - 1) / (2 - net.directed)
+            return np.array([shares.sum(axis=1), np.vecdot(shares, shares)])
+
+        width = int(np.clip(2**17 // n, 4, 32))
+        for start in range(0, len(chosen), 8 * width):
+            report("Following shortest paths", start / len(chosen))
+            own = chosen[start : start + 8 * width]
+            sums += sum(in_threads(summed, np.split(own, range(width, len(own), width))))
+        values, squares = sums / np.maximum(len(chosen) - np.bincount(chosen, minlength=n), 1)
         variances = squares - values**2
     if not np.isfinite(values).all():
         raise InputError(
@@ -84,6 +98,23 @@ def _exact_betweenness(net: Network) -> np.ndarray:
     graph.add_edges_from_no_data(list(zip(*net.edge_index.T.tolist(), strict=True)))
     found = rustworkx.betweenness_centrality(graph, normalized=False)
     return np.array([found[node] for node in range(net.n_nodes)])
+
+
+def _dependencies_together(outgoing: Any, incoming: Any, sources: np.ndarray) -> np.ndarray | None:
+    """Brandes's recursions a step at a time, with a column for each source. None if too deep."""
+    paths = np.zeros((outgoing.shape[0], len(sources)))
+    paths[sources, np.arange(len(sources))] = 1
+    levels, front = [], outgoing[sources].T.toarray(order="C")
+    while (level := front > 0).any():
+        if len(levels) == _MOST_SHARED_STEPS:
+            return None
+        levels.append(level)
+        paths += front
+        front = (incoming @ front) * (paths == 0)
+    shares, inverse = np.zeros_like(paths), 1 / np.maximum(paths, 1)
+    for far, near in pairwise(levels[::-1]):
+        shares += (outgoing @ ((1 + shares) * inverse * far)) * paths * near
+    return shares
 
 
 def _dependencies(adjacency: Any, ties: tuple[np.ndarray, ...], source: int) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Fit any model whose dyads are independent: on the exact sum, or on a sample that is as good."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,14 +15,14 @@ from jaxnet.dyads.model import DyadModel
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.sampled_sum import SampledSum
 from jaxnet.dyads.slope import Slope
-from jaxnet.errors import InputError, ModelError, some
+from jaxnet.errors import InputError, ModelError
 from jaxnet.inference import uncertainty
 from jaxnet.inference.ladder import Ladder, require_finite
 from jaxnet.inference.newton import Point, climb, evaluate
 from jaxnet.inference.priors import Penalty, penalty_of
 from jaxnet.network.grouped import Data
 from jaxnet.progress import report
-from jaxnet.terms.design import Covariates
+from jaxnet.terms.design import Covariates, require_distinct
 
 MOST_COEFFICIENTS = 1_000
 TARGET_ERROR = 0.1  # Monte Carlo error, in standard errors.
@@ -54,11 +53,7 @@ class Regression:
     ) -> tuple[list[str], np.ndarray]:
         """`names` and `to_coef`, for parts that start with an intercept, and a link's own."""
         names = [*(f"{k}.{name}" for k, own in parts.items() for name in own.names), *own_names]
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise ModelError(
-                f"The terms are collinear, or share a name: {some(repeated)} stands twice. "
-                "Remove one, or name your functions with jn.PairTerm."
-            )
+        require_distinct(names)
         to_coef = np.diag(np.concatenate([*(1 / own.scale for own in parts.values()), own_scale]))
         start = 0
         for own in parts.values():  # Each part's intercept takes up its shifts.

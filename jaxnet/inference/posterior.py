@@ -5,6 +5,7 @@ Both work in coordinates in which the Laplace approximation is a standard normal
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 from typing import Any, NamedTuple
 
@@ -125,18 +126,18 @@ def _densities(
     envelope = None
     for size in _SAMPLE_SIZES:
         if not exact.tiled and exact.listed.size <= 4 * size:
-            yield density(exact.listed, bucket(exact.listed.size), True), None
+            yield density(exact.listed, bucket(exact.listed.size, steps=4), True), None
             return
         envelope = envelope or Envelope(regression.model, theta, observed.members, certain=False)
         samples = (
             Sample(envelope, observed, size // 2, 1, [seed, size, k], size // 2) for k in range(2)
         )
         lists = [sample.listed() for sample in samples]
-        room = bucket(max(pairs.size for pairs in lists))
+        room = bucket(max(pairs.size for pairs in lists), steps=4)
         yield density(lists[0], room, False), density(lists[1], room, False)
 
 
-@runtime.compiled
+@partial(runtime.compiled, small_steps=True)
 def _log_densities(density: Density, white: Array) -> Array:
     return jax.lax.map(density.log, white)
 
@@ -181,7 +182,7 @@ def _importance(density: Density, to_coef: np.ndarray, rng: np.random.Generator)
     return Posterior(draws, mean, cov, error, converged, note, float(k))
 
 
-@runtime.compiled
+@partial(runtime.compiled, small_steps=True)
 def _warm_up(density: Density, start: Array, seed: Array) -> Any:
     adaptation = blackjax.window_adaptation(
         blackjax.nuts, density.log, is_mass_matrix_diagonal=False, target_acceptance_rate=0.9
@@ -190,7 +191,7 @@ def _warm_up(density: Density, start: Array, seed: Array) -> Any:
     return state.position, tuned["step_size"], tuned["inverse_mass_matrix"]
 
 
-@runtime.compiled
+@partial(runtime.compiled, small_steps=True)
 def _draw(density: Density, start: Array, step_size: Array, masses: Array, seed: Array) -> Any:
     nuts = blackjax.nuts(density.log, step_size, masses)
 

@@ -118,11 +118,15 @@ def _as_plain_text(frame: pd.DataFrame) -> pa.Table:
         if isinstance(values.dtype, pd.CategoricalDtype):
             codes = values.cat.codes.to_numpy()
             return column(values.cat.categories.to_series()).take(pa.array(codes, mask=codes < 0))
-        # pyarrow would write 1.0 as 1, and a column of those would come back as integers.
-        is_whole = values.dtype.kind == "f" and not (values % 1).any()
-        if is_whole or values.dtype.kind == "b":
-            return pa.array(values.astype(str))
-        return pa.array(values if values.dtype.kind in "iuf" else escaped(values.astype(str)))
+        kind = values.dtype.kind
+        if kind in "iu":
+            return pa.array(values)
+        if kind == "f" and values.name not in ("id", "source", "target"):
+            numbers = values.to_numpy(float, na_value=np.nan)
+            # pyarrow would write 1.0 as 1, and a column of those would come back as integers.
+            if (np.trunc(numbers) != numbers)[~np.isnan(numbers)].any():
+                return pa.array(values)
+        return pa.array(values.astype(str) if kind in "fb" else escaped(values.astype(str)))
 
     names = escaped(frame.columns.to_series().astype(str))
     return pa.table([column(values) for _, values in frame.items()], names=names.tolist())

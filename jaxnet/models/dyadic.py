@@ -99,6 +99,9 @@ class DyadicModel(Model):
         starts = self._starts(regression, observed)
         return fit_regression(self, net, regression, observed, starts, options)
 
+    def prior_names(self, net: Data) -> list[str]:
+        return self._laid_out(net).names
+
     def bind(self, net: Data) -> BoundDyads:
         regression, observed = self._laid_out(net), Observed(net)
         return BoundDyads.of(regression, observed, self._starts(regression, observed)[0])

@@ -7,7 +7,6 @@ import pandas as pd
 
 from jaxnet.errors import InputError, alternatives, some
 from jaxnet.limits import require_dense
-from jaxnet.network.levels import sorted_levels as sorted_levels
 from jaxnet.network.network import Network
 from jaxnet.network.numbers import ADVICE, as_numbers
 

@@ -3,8 +3,10 @@
 import numpy as np
 
 
-def bucket(size: int, least: int = 1024) -> int:
-    return max(least, 1 << (size - 1).bit_length())
+def bucket(size: int, least: int = 1024, steps: int = 1) -> int:
+    """`size` rounded up, to one of `steps` sizes in each doubling."""
+    unit = max((1 << (size - 1).bit_length()) // (2 * steps), 1)
+    return max(least, -(-size // unit) * unit)
 
 
 def padded(values: np.ndarray, size: int | None = None) -> np.ndarray:

@@ -96,7 +96,7 @@ def _mode_degrees(net: Network, mode: int) -> pd.Series:
     return pd.Series(degree[net.is_second == mode]).value_counts()
 
 
-def count_checks() -> dict[str, Check | None]:
+def _count_value_checks() -> dict[str, Check | None]:
     """For a model of ties that hold counts."""
     return {
         "tie value": lambda net: _by_size(_values(net)),
@@ -106,10 +106,10 @@ def count_checks() -> dict[str, Check | None]:
 
 def value_checks(net: Network, is_continuous: bool) -> dict[str, Check | None]:
     """For a model of the ties' values."""
-    return real_value_checks(net) if is_continuous else count_checks()
+    return _real_value_checks(net) if is_continuous else _count_value_checks()
 
 
-def real_value_checks(net: Network) -> dict[str, Check | None]:
+def _real_value_checks(net: Network) -> dict[str, Check | None]:
     """For a model of real values. It ties every dyad, so it has no structure to check."""
     value_lows, total_lows = _bin_lows(_values(net)), _bin_lows(_totals(net))
 

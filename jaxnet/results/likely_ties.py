@@ -44,6 +44,7 @@ def likely_ties(
     _require_room(len(rows) * (n - 1) // (1 + mirrored), len(rows) * k)
     ties, missing = net.adjacency(), net.with_ties(net.missing).adjacency()
     best, width = _Best(len(rows), k), TILE * max(TILE // max(len(rows), 1), 1)
+    scorer = fit.model and fit.model.tile_scorer(fit)
     with showing(progress):
         for top in range(0, len(rows), TILE):
             report("Ranking dyads", top / len(rows))
@@ -55,7 +56,11 @@ def likely_ties(
                     wanted &= net.is_second[i, None] != net.is_second[j]
                 if unobserved_only:
                     wanted &= _tile(missing, i, j) | ~(net.egos[i, None] | net.egos[j])
-                p = _probabilities(fit, i, j, wanted)
+                p = (
+                    np.where(wanted, scorer(i, j), _EXCLUDED)
+                    if scorer
+                    else _by_pairs(fit, i, j, wanted)
+                )
                 best.offer(top, j, p)
                 if mirrored:
                     best.offer(left, i, p.T)
@@ -74,7 +79,7 @@ def _tile(matrix: csr_array, i: np.ndarray, j: np.ndarray) -> np.ndarray:
     return matrix[i][:, j[0] : j[-1] + 1].astype(bool).toarray()
 
 
-def _probabilities(fit: Fit, i: np.ndarray, j: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def _by_pairs(fit: Fit, i: np.ndarray, j: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     p, ids = np.full(wanted.shape, _EXCLUDED), fit.network.nodes.index
     row, column = np.nonzero(wanted)
     if len(row):
@@ -91,11 +96,15 @@ class _Best:
 
     def offer(self, first: int, partners: np.ndarray, p: np.ndarray) -> None:
         own, k = slice(first, first + len(p)), self.p.shape[1]
-        p = np.hstack([self.p[own], p])
-        kept = np.argpartition(p, -k, axis=1)[:, -k:]
-        earlier = np.take_along_axis(self.partners[own], np.minimum(kept, k - 1), axis=1)
-        self.partners[own] = np.where(kept < k, earlier, partners[np.maximum(kept - k, 0)])
-        self.p[own] = np.take_along_axis(p, kept, axis=1)
+        # After the first few tiles, hardly any beats a row's worst.
+        row, column = np.nonzero(p > self.p[own].min(axis=1, keepdims=True))
+        counts = np.bincount(row, minlength=len(p))
+        slot, room = k + np.arange(len(row)) - (np.cumsum(counts) - counts)[row], counts.max()
+        values = np.pad(self.p[own], ((0, 0), (0, room)), constant_values=_EXCLUDED)
+        others = np.pad(self.partners[own], ((0, 0), (0, room)))
+        values[row, slot], others[row, slot] = p[row, column], partners[column]
+        kept = np.argpartition(values, -k, axis=1)[:, -k:]
+        self.p[own], self.partners[own] = (np.take_along_axis(v, kept, 1) for v in (values, others))
 
     def table(self, ids: pd.Index, rows: np.ndarray) -> pd.DataFrame:
         order = np.lexsort((self.partners, -self.p), axis=1)

@@ -109,6 +109,10 @@ class Model(ABC):
     def tie_probabilities(self, fit: Fit, pairs: Any) -> np.ndarray:
         return self.predict(fit, pairs, None)
 
+    def tile_scorer(self, fit: Fit) -> Callable[[np.ndarray, np.ndarray], np.ndarray] | None:
+        """`tie_probabilities` from some row positions to others, if that is quicker than pairs."""
+        return None
+
     def block_names(self, fit: Fit) -> pd.Index | None:
         """What the fit's blocks are called, if not by their numbers."""
         return None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -36,6 +37,11 @@ def in_latex(text: str) -> str:
     return printable(text).translate(_LATEX)
 
 
+def _cell(value: Any, escape: Callable[[str], str]) -> Any:
+    is_number = pd.api.types.is_number(value) or value is None
+    return value if is_number else escape(str(value))
+
+
 class Text(str):
     """Text that shows as itself at a prompt and in a notebook."""
 
@@ -58,14 +64,16 @@ class Table(pd.DataFrame):
         return self._escaped(in_markdown).to_markdown(*args, **options)
 
     def to_latex(self, *args: Any, escape: bool = True, **options: Any) -> Any:
-        frame = self._escaped(in_latex if escape else str)
-        return frame.to_latex(*args, escape=False, **options)
+        if not escape:
+            return pd.DataFrame(self).to_latex(*args, escape=False, **options)
+        if (columns := options.pop("columns", None)) is not None:
+            return self[list(columns)].to_latex(*args, **options)
+        if isinstance(formatters := options.get("formatters"), dict):
+            options["formatters"] = {_cell(k, in_latex): own for k, own in formatters.items()}
+        return self._escaped(in_latex).to_latex(*args, escape=False, **options)
 
     def _escaped(self, escape: Callable[[str], str]) -> pd.DataFrame:
-        def cell(value: Any) -> Any:
-            is_number = pd.api.types.is_number(value) or value is None
-            return value if is_number else escape(str(value))
-
+        cell = partial(_cell, escape=escape)
         frame = pd.DataFrame(self).map(cell).rename(index=cell, columns=cell)
         names = ([*map(cell, axis.names)] for axis in frame.axes)
         return frame.rename_axis(index=next(names), columns=next(names))

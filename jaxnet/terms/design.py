@@ -1,5 +1,6 @@
 """Terms side by side: the covariates of one linear predictor."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 lazy from scipy.sparse import csr_array
 
-from jaxnet.errors import ModelError, alternatives
+from jaxnet.errors import ModelError, alternatives, some
 from jaxnet.limits import MOST_STATISTICS
 from jaxnet.network.network import Network
 from jaxnet.terms.catalogue import BUILDERS
@@ -52,6 +53,14 @@ def require_known(term: Call | PairTerm) -> None:
     if isinstance(term, Call) and term.name not in BUILDERS:
         raise ModelError(
             f"{term.name!r} is not a dyad-independent term. {alternatives(term.name, BUILDERS)}"
+        )
+
+
+def require_distinct(names: Sequence[str]) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ModelError(
+            f"The terms are collinear, or share a name: {some(repeated)} stands twice. "
+            "Remove one, or name your functions with jn.PairTerm."
         )
 
 

@@ -10,7 +10,8 @@ import pandas as pd
 
 from jaxnet.errors import InputError, ModelError, alternatives, some
 from jaxnet.limits import MOST_STATISTICS
-from jaxnet.network.attributes import MissingValueError, complete, label, numeric, sorted_levels
+from jaxnet.network.attributes import MissingValueError, complete, label, numeric
+from jaxnet.network.levels import sorted_levels
 from jaxnet.network.network import Network
 from jaxnet.terms.kernels import Kernel
 from jaxnet.terms.parser import AsIs, Call, vector

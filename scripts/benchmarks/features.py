@@ -127,8 +127,8 @@ def _spatial():
         ("auto", (1_000, 50_000), numba),
         ("exact", (1_000, 20_000), numba),
         ("sample", (1_000, 50_000), numba),
-        ("importance", (300, 5_000), nuts),
-        ("mcmc", (300, 5_000), nuts),
+        ("importance", (1_000, 5_000), nuts),
+        ("mcmc", (1_000, 5_000), nuts),
     ):
         call, flags = _coefficients(simulated.city_model, method), f"{command} --method {method}"
         yield Feature(f"Spatial, {method}", sizes, simulated.cities, call, flags, *peer, judge)

@@ -14,12 +14,12 @@ import numpy as np
 from scipy.optimize import minimize
 
 
-@numba.njit(fastmath=True, inline="always")
-def _dyad(a, b, theta, alpha, gamma):
+@numba.njit(fastmath=True)
+def _dyad(nodes, i, j, theta, alpha, gamma):
     """p, and the derivatives of log p. A node is (x, y, z, group, trait, mode)."""
-    chord = math.sqrt((a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2)
-    scaled = alpha * 2 * 6371.0088 * math.asin(min(chord / 2, 1.0))
-    match, gap = 1.0 * (a[3] == b[3]), abs(a[4] - b[4])
+    x, y, z = nodes[i, 0] - nodes[j, 0], nodes[i, 1] - nodes[j, 1], nodes[i, 2] - nodes[j, 2]
+    scaled = alpha * 2 * 6371.0088 * math.asin(min(math.sqrt(x * x + y * y + z * z) / 2, 1.0))
+    match, gap = 1.0 * (nodes[i, 3] == nodes[j, 3]), abs(nodes[i, 4] - nodes[j, 4])
     pb = 1 / (1 + math.exp(-theta[0] - theta[1] * match - theta[2] * gap))
     decay = gamma * math.log1p(scaled)
     slopes = 1 - pb, (1 - pb) * match, (1 - pb) * gap, -gamma * scaled / (1 + scaled), -decay
@@ -29,19 +29,20 @@ def _dyad(a, b, theta, alpha, gamma):
 @numba.njit(parallel=True, fastmath=True)
 def loss(theta, nodes, edges):
     n, alpha, gamma = len(nodes), math.exp(theta[3]), math.exp(theta[4])
-    totals = np.zeros((n, 8))
+    totals = np.zeros((n, 16))  # A row to a cache line or more, so that threads share none.
     for k in numba.prange(n):
         # Alternating long and short rows gives each thread the same work.
-        i = np.int64(k // 2 if k % 2 else n - 1 - k // 2)
+        half = np.int64(k) // 2
+        i = half if k % 2 else n - 1 - half
         for j in range(i):
             if nodes[i, 5] != nodes[j, 5]:
-                p, slopes = _dyad(nodes[i], nodes[j], theta, alpha, gamma)
+                p, slopes = _dyad(nodes, i, j, theta, alpha, gamma)
                 totals[i, 5] -= math.log1p(-p)
                 for c in range(5):
                     totals[i, c] += p / (1 - p) * slopes[c]
     total = totals.sum(axis=0)
-    for i, j in edges:
-        p, slopes = _dyad(nodes[i], nodes[j], theta, alpha, gamma)
+    for tie in range(len(edges)):
+        p, slopes = _dyad(nodes, edges[tie, 0], edges[tie, 1], theta, alpha, gamma)
         total[5] -= math.log(p / (1 - p))
         for c in range(5):
             total[c] -= slopes[c] / (1 - p)

@@ -85,7 +85,7 @@ def _beside_peer(feature, folder, ours, patience):
         ratios = (f"> {_seconds(limit / ours['first'])}", "")
         return [feature.peer_name, f"> {limit:.0f}", "", *ratios], None
     except RuntimeError as error:
-        print(error, file=sys.stderr)
+        print(str(error)[-500:], file=sys.stderr)
         return [f"{feature.peer_name}: did not run", "", "", "", ""], None
     times = [theirs[call] for call in ("first", "warm")]
     ratios = [theirs[call] / ours[call] for call in ("first", "warm")]

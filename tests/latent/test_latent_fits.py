@@ -243,3 +243,8 @@ def test_a_stopped_fit_resumes_to_the_same_answer(fit, tmp_path, monkeypatch):
     np.testing.assert_array_equal(resumed.draws["positions"], fit.draws["positions"])
     assert resumed.summary() == fit.summary()
     assert not list(tmp_path.iterdir())
+
+
+def test_a_binary_models_specification_is_that_of_files_without_families():
+    assert "family" not in jn.LatentSpace().to_spec()
+    assert jn.LatentSpace.from_spec(jn.LatentSpace(family="normal").to_spec()).family == "normal"

@@ -1,7 +1,7 @@
 """The BlockModel."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from jaxnet.dyads.families import BINARY, FAMILIES, require_family, require_values
+from jaxnet.dyads.families import BINARY, FAMILIES, require_family, require_ties, require_values
 from jaxnet.errors import ModelError, some
 from jaxnet.models.blocks.bound import BoundBlocks, Params, block_logits, shaped_like
 from jaxnet.models.blocks.coefficients import Layout
@@ -37,10 +37,12 @@ from jaxnet.models.blocks.rates import (
 )
 from jaxnet.models.blocks.search.blocks import Blocks, find_blocks
 from jaxnet.models.blocks.threads import one_blas_thread
+from jaxnet.models.blocks.uncertainty import with_effects
 from jaxnet.models.blocks.valued.cells import Table
 from jaxnet.models.blocks.valued.counts import count_estimate
 from jaxnet.models.blocks.valued.normal import normal_estimate
-from jaxnet.network.attributes import complete, label, sorted_levels
+from jaxnet.network.attributes import complete, label
+from jaxnet.network.levels import sorted_levels
 from jaxnet.network.modes import require_across
 from jaxnet.network.network import Network
 from jaxnet.progress import report
@@ -148,7 +150,10 @@ class BlockModel(BlockFamily):
         if self.family != "normal":
             means = np.where(logits > -CERTAIN, means, 0)
             slopes = means if self.is_valued else means * expit(-logits)
-        variances = slopes**2 / np.where(result.information > 0, result.information, np.inf)
+        information = result.information
+        if self.degree_corrected and not self.is_valued:
+            information = with_effects(net, result.rates, information)
+        variances = slopes**2 / np.where(information > 0, information, np.inf)
         coef, variances = means[cells], np.where(counts.dyads > 0, variances, np.inf)[cells]
         robust = None
         if not self.degree_corrected:
@@ -292,9 +297,13 @@ class BlockModel(BlockFamily):
         return rates._replace(labels=labels, effects=rates.effects[:, old] * (old >= 0)).mean(i, j)
 
     def tie_probabilities(self, fit: Fit, pairs: Any) -> np.ndarray:
-        if self.family == "normal":
-            raise ModelError("With family='normal' every dyad has a value. Use fit.predict.")
+        require_ties(self.family)
         return self._fitted(fit).probability(*located_pairs(fit.network, pairs, None)[1:])
+
+    def tile_scorer(self, fit: Fit) -> Callable[..., np.ndarray]:
+        require_ties(self.family)
+        rates = self._fitted(fit)
+        return lambda i, j: rates.probability(i[:, None], j)
 
     def to_spec(self) -> dict[str, Any]:
         spec = {"blocks": self.blocks, "degree_corrected": bool(self.degree_corrected)}

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from jaxnet.errors import ModelError, alternatives
-from jaxnet.network.attributes import complete, label, numeric, sorted_levels
+from jaxnet.network.attributes import complete, label, numeric
+from jaxnet.network.levels import sorted_levels
 from jaxnet.network.network import Network
 from jaxnet.terms.parser import Call, parse
 

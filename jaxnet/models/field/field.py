@@ -15,7 +15,8 @@ from scipy.sparse import csr_array, triu
 
 from jaxnet.errors import InputError, ModelError, some
 from jaxnet.models.field.covariates import node_covariates
-from jaxnet.network.attributes import label, sorted_levels
+from jaxnet.network.attributes import label
+from jaxnet.network.levels import sorted_levels
 from jaxnet.network.network import Network
 from jaxnet.terms.parser import Call
 

@@ -9,14 +9,14 @@ import numpy as np
 
 from jaxnet.dyads import likelihood, runtime
 from jaxnet.dyads.observed import Observed
-from jaxnet.errors import InputError, ModelError, some
+from jaxnet.errors import ModelError, some
 from jaxnet.models.latent.dyads import LatentDyads, dyads_at
 from jaxnet.models.latent.parameters import Values
 from jaxnet.models.latent.setup import Setup
 from jaxnet.models.latent.starts import first_values
-from jaxnet.models.latent.tiles import Logit, product
+from jaxnet.models.latent.tiles import product
 from jaxnet.results.arguments import in_order
-from jaxnet.terms.kernels import Array
+from jaxnet.results.bound import BoundDyads
 
 Params = dict[str, Any]
 
@@ -53,23 +53,18 @@ def as_values(setup: Setup, params: Params) -> Values:
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True, eq=False, repr=False)
-class BoundLatent:
+class BoundLatent(BoundDyads):
     """A latent space model on one network: a pytree whose methods are pure functions.
 
     `params` is a dict of standardised coefficients under "coef", "positions", and each kind of
     effect under its name. The likelihood is conditional on them all, and has no prior in it.
+    For counts, `log_prob` is of one above 0.
     """
 
-    logit: Logit
-    graph: likelihood.Graph
-    start: Params
-    forward: Array
-    backward: Array
-    names: tuple[str, ...] = field(metadata={"static": True})
     directed: bool = field(metadata={"static": True})
 
     @classmethod
-    def of(cls, setup: Setup) -> BoundLatent:
+    def on(cls, setup: Setup) -> BoundLatent:
         net, logit = setup.net, setup.logit()
         coef, positions = first_values(setup, setup.dim, 3, np.random.default_rng(0))
         start = {name: np.zeros(shape) for name, shape in setup.shapes.items()}
@@ -105,39 +100,6 @@ class BoundLatent:
         """The coefficients on the user's scale, in the order of `names`."""
         return product(self.forward, self._checked(params)["coef"])
 
-    def log_prob(self, params: Params, i: Any, j: Any) -> jax.Array:
-        """log p(i → j), for row positions that broadcast together. NaN where there is no node.
-
-        For counts, p is the chance of one above 0.
-        """
-        model, theta = self._at(params)
-        i, j, n = jnp.asarray(i), jnp.asarray(j), len(params["positions"])
-        known = (jnp.minimum(i, j) >= 0) & (jnp.maximum(i, j) < n)
-        return jnp.where(known, model.log_prob(theta, i, j), jnp.nan)
-
-    def log_likelihood(
-        self,
-        params: Params,
-        key: jax.Array | None = None,
-        *,
-        adjacency: Any = None,
-        batch_size: int = 16_384,
-    ) -> jax.Array:
-        """The exact log-likelihood, or with `key` an unbiased estimate from a minibatch.
-
-        `adjacency` is a dense (..., n, n) matrix, perhaps soft, to use instead of the ties.
-        """
-        model, theta = self._at(params)
-        if adjacency is not None:
-            n = len(params["positions"])
-            if key is not None or hasattr(adjacency, "tocsr") or np.shape(adjacency)[-2:] != (n, n):
-                raise InputError(f"adjacency= takes a dense {n} × {n} matrix, and no key.")
-            return likelihood.dense(model, theta, self.graph, jnp.asarray(adjacency))
-        graph = runtime.cast(self.graph, theta.dtype)
-        if key is None:
-            return likelihood.exact(model, theta, graph)
-        return likelihood.minibatch(model, theta, graph, key, batch_size)
-
     def _checked(self, params: Params) -> Params:
         _require_shapes(params, {name: own.shape for name, own in self.start.items()})
         return params
@@ -146,4 +108,4 @@ class BoundLatent:
         arrays = {name: jnp.asarray(own) for name, own in self._checked(params).items()}
         dtype = jnp.result_type(*arrays.values(), float)
         arrays = {name: own.astype(dtype) for name, own in arrays.items()}
-        return dyads_at(runtime.cast(self.logit, dtype), self.directed, arrays, jnp)
+        return dyads_at(runtime.cast(self.model, dtype), self.directed, arrays, jnp)

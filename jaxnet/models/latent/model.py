@@ -8,7 +8,7 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxnet.dyads.families import BINARY, require_family
+from jaxnet.dyads.families import BINARY, require_family, require_ties
 from jaxnet.errors import ModelError, alternatives, some
 from jaxnet.models.latent import predictive
 from jaxnet.models.latent.bound import BoundLatent, Params, as_params, as_values, finite
@@ -23,7 +23,7 @@ from jaxnet.results.gof import value_checks
 from jaxnet.results.independent import located_pairs
 from jaxnet.results.model import Check, Model, Options
 from jaxnet.results.tables import printable
-from jaxnet.terms.design import Formula, formula_terms, require_known
+from jaxnet.terms.design import Formula, formula_terms, formula_text, require_known
 from jaxnet.terms.parser import Call
 lazy from jaxnet.models.latent.plot import plot
 
@@ -84,7 +84,7 @@ class LatentSpace(Model):
         return formula_terms(self.covariates or "")
 
     def _formula(self) -> str:
-        return " + ".join(t.text if isinstance(t, Call) else t.name for t in self.terms())
+        return formula_text(self.terms())
 
     def title(self) -> str:
         form = "distances" if self.form == "distance" else "inner products"
@@ -108,7 +108,7 @@ class LatentSpace(Model):
 
     def bind(self, net: Network) -> BoundLatent:
         """The model on `net`, as pure functions for jit, grad, vmap and optax."""
-        return BoundLatent.of(Setup.of(self, net))
+        return BoundLatent.on(Setup.of(self, net))
 
     def draw(self, net: Network, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
         """From coefficients alone, each network gets positions and effects of its own."""
@@ -144,8 +144,7 @@ class LatentSpace(Model):
         return predictive.of_pairs(self._setup(fit, net), fit, i, j, tied=False)
 
     def tie_probabilities(self, fit: Fit, pairs: Any) -> np.ndarray:
-        if self.family == "normal":
-            raise ModelError("With family='normal' every dyad has a value. Use fit.predict.")
+        require_ties(self.family)
         i, j = located_pairs(fit.network, pairs, None)[1:]
         return predictive.of_pairs(self._setup(fit), fit, i, j, tied=self.family != BINARY)
 
@@ -164,7 +163,8 @@ class LatentSpace(Model):
 
     def to_spec(self) -> dict[str, Any]:
         own_code = not all(isinstance(term, Call) for term in self.terms())
-        return vars(self) | {"covariates": self._formula(), "own_code": own_code}
+        spec = vars(self) | {"covariates": self._formula(), "own_code": own_code}
+        return {name: value for name, value in spec.items() if (name, value) != ("family", BINARY)}
 
     @classmethod
     def from_spec(cls, spec: dict[str, Any]) -> LatentSpace | None:

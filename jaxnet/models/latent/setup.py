@@ -1,6 +1,5 @@
 """A latent space model laid over one network: its covariates and their names."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from jaxnet.dyads.families import BINARY, FAMILIES, Family, Normal, require_values
-from jaxnet.errors import InputError, ModelError, some
+from jaxnet.errors import InputError, ModelError
 from jaxnet.inference.independent import MOST_COEFFICIENTS
 from jaxnet.models.latent.tiles import Logit
 from jaxnet.network.network import Network
 from jaxnet.terms.collinearity import require_independent
-from jaxnet.terms.design import Covariates, build_term
-from jaxnet.terms.kernels import Constant
-from jaxnet.terms.term import Term
+from jaxnet.terms.design import Covariates, require_distinct
 
 _PROBED_DYADS = 250_000
 
@@ -44,13 +41,8 @@ class Setup:
                 "The network is undirected, so it has no senders or receivers. "
                 "Use effects=['sociality']."
             )
-        terms = [build_term(term, net, known) for term in model.terms()]
-        covariates = Covariates([Term(["intercept"], Constant()), *terms])
-        if repeated := [name for name, count in Counter(covariates.names).items() if count > 1]:
-            raise ModelError(
-                f"The terms are collinear, or share a name: {some(repeated)} stands twice. "
-                "Remove one, or name your functions with jn.PairTerm."
-            )
+        covariates = Covariates.with_intercept(model.terms(), net, known)
+        require_distinct(covariates.names)
         inner = model.form == "inner"
         return cls(net, covariates, model.dim, model.clusters, model.effects, inner, model.family)
 

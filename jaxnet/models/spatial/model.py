@@ -1,7 +1,7 @@
 """The Spatial model."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from jaxnet.dyads.effects import mean_probabilities
-from jaxnet.dyads.families import BINARY, FAMILIES, require_family, require_values
-from jaxnet.dyads.model import probabilities
+from jaxnet.dyads.families import BINARY, FAMILIES, require_family, require_ties, require_values
+from jaxnet.dyads.model import probabilities, tile_probabilities
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.simulate import simulate
 from jaxnet.errors import InputError, ModelError, alternatives
@@ -272,10 +272,16 @@ class Spatial(Model):
     def tie_probabilities(self, fit: Fit, pairs: Any) -> np.ndarray:
         if not self.is_valued:
             return self.predict(fit, pairs, None)
-        if self.family == "normal":
-            raise ModelError("With family='normal' every dyad has a value. Use fit.predict.")
+        require_ties(self.family)
+        return probabilities(*self._model_at(fit), *located_pairs(fit.network, pairs, None)[1:])
+
+    def tile_scorer(self, fit: Fit) -> Callable[..., np.ndarray] | None:
+        require_ties(self.family)
+        return None if self.effects else tile_probabilities(*self._model_at(fit))
+
+    def _model_at(self, fit: Fit) -> tuple[Any, np.ndarray]:
         setup, theta = self._fitted(fit)
-        return probabilities(setup.model, theta, *located_pairs(fit.network, pairs, None)[1:])
+        return setup.model, theta
 
     def checks(self, fit: Fit) -> Mapping[str, Check | None]:
         distances = self.setup(fit.network).model.distances

@@ -7,7 +7,8 @@ from scipy.special import expit, logit, stdtrit
 
 from jaxnet.errors import InputError, some
 from jaxnet.graphs.arguments import require_network
-from jaxnet.network.attributes import numeric, sorted_levels
+from jaxnet.network.attributes import numeric
+from jaxnet.network.levels import sorted_levels
 from jaxnet.network.network import Network
 from jaxnet.progress import log
 from jaxnet.results.tables import Table

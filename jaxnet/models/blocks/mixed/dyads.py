@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxnet.graphs.keys import among
 from jaxnet.network.network import Network
+from jaxnet.network.padding import bucket
 
 
 class Rows(NamedTuple):
@@ -23,7 +24,7 @@ class Rows(NamedTuple):
 def in_batches(pairs: np.ndarray, total: int, most: int) -> Rows:
     """(batches, size) rows, whose batches on average stand for `total` dyads. Padding weighs 0."""
     batches = max(-(-len(pairs) // most), 1)
-    size = max(-(-len(pairs) // batches), 1)
+    size = bucket(-(-len(pairs) // batches), 64, 2)
     ends, weight = np.zeros((2, batches * size), np.int32), np.zeros(batches * size, np.float32)
     ends[:, : len(pairs)], weight[: len(pairs)] = pairs.T, total * batches / max(len(pairs), 1)
     return Rows(*(np.ascontiguousarray(v.reshape(size, batches).T) for v in (*ends, weight)))

@@ -20,6 +20,7 @@ from jaxnet.io.journal import remembered
 from jaxnet.models.blocks.bound import Params, block_logits
 from jaxnet.models.blocks.mixed.dyads import Rows, Untied, in_batches
 from jaxnet.network.network import Network
+from jaxnet.network.padding import bucket, padded
 from jaxnet.progress import report
 
 _STEPS_A_ROUND = 100
@@ -37,7 +38,7 @@ class Data(NamedTuple):
     missing: Rows
     untied: Rows
     outside: Any  # 1 for each node that is no ego, or None.
-    allowed: Any = None  # In a bipartite network, whether each block is of each node's mode.
+    allowed: Any = None  # Whether each block is of each node's mode. Padding has no blocks.
 
 
 class Summary(NamedTuple):
@@ -76,32 +77,22 @@ def log_likelihood(shares: Any, blocks: Any, data: Data, directed: bool) -> Any:
 def _lower_bound(params: Params, data: Data, noise: jax.Array, directed: bool) -> jax.Array:
     log_sd, log_alpha = params["log_sd"], params["log_alpha"]
     sd, alpha, logits = jnp.exp(log_sd), jnp.exp(log_alpha), block_logits(params, directed)
-    logs, blocks = params["mean"] + sd * noise, jax.nn.sigmoid(logits)
-    (n, count), allowed = noise.shape, data.allowed
-
-    def kept(values: jax.Array, otherwise: float = 0.0) -> jax.Array:
-        return values if allowed is None else jnp.where(allowed, values, otherwise)
-
-    log_shares = jax.nn.log_softmax(kept(logs, -1e30))
-    if allowed is None:
-        members, totals = np.full(count, n, noise.dtype), jnp.full(count, alpha.sum())
-        together = count
-    else:
-        members = allowed.sum(axis=0, dtype=noise.dtype)
-        same_mode = (allowed[0][:, None] == allowed[0]).astype(noise.dtype)
-        totals, together = same_mode @ alpha, same_mode.sum(axis=1)
-        blocks *= 1 - same_mode
-    normaliser = members @ (jax.lax.lgamma(alpha) - jax.lax.lgamma(totals) / together)
+    allowed, is_node = data.allowed, data.allowed.any(axis=1)
+    log_shares = jax.nn.log_softmax(jnp.where(allowed, params["mean"] + sd * noise, -1e30))
+    same_mode = allowed[0][:, None] == allowed[0]
+    is_open = ~same_mode | same_mode.all()
+    members, totals = allowed.sum(axis=0, dtype=noise.dtype), (same_mode * alpha).sum(axis=1)
+    normaliser = members @ (jax.lax.lgamma(alpha) - jax.lax.lgamma(totals) / same_mode.sum(axis=1))
     # The shares depend only on the contrasts between a node's logits, so this is their entropy.
-    entropy = kept(log_sd).sum() + jnp.log(kept(sd**-2).sum(axis=1)).sum() / 2
-    entropy += (members.sum() - n) * float(1 + np.log(2 * np.pi)) / 2
-    divergence = normaliser - kept(log_shares).sum(axis=0) @ alpha - entropy
+    precisions = jnp.sum(sd**-2, axis=1, where=allowed) + ~is_node
+    entropy = log_sd.sum(where=allowed) + jnp.log(precisions).sum() / 2
+    entropy += (members.sum() - is_node.sum()) * float(1 + np.log(2 * np.pi)) / 2
+    divergence = normaliser - log_shares.sum(axis=0, where=allowed) @ alpha - entropy
     # Weak priors keep B off 0 and 1, and α finite where the ties say nothing about it.
-    prior = 0.1 * (jax.nn.log_sigmoid(logits) + jax.nn.log_sigmoid(-logits))
-    prior = (prior if allowed is None else prior * (1 - same_mode)).sum() + (
-        log_alpha - alpha
-    ).sum()
-    return log_likelihood(jnp.exp(log_shares), blocks, data, directed) - divergence + prior
+    prior = 0.1 * (jax.nn.log_sigmoid(logits) + jax.nn.log_sigmoid(-logits)).sum(where=is_open)
+    prior += (log_alpha - alpha).sum()
+    shares, blocks = jnp.exp(log_shares) * allowed, jax.nn.sigmoid(logits) * is_open
+    return log_likelihood(shares, blocks, data, directed) - divergence + prior
 
 
 @partial(jax.jit, static_argnames=("directed", "optimizer"))
@@ -133,16 +124,17 @@ def approximate(
 ) -> Posterior:
     """From rough memberships and block logits. The step shrinks when the rounds stop gaining."""
     (n, count), rng = shares.shape, np.random.default_rng(seed)
-    allowed = None if net.is_second is None else shares > 0
-    size, untied = max(_LEAST_BATCH, net.n_edges // _BATCHES + 1), Untied(net)
+    rows = bucket(n, 128, 2)
+    allowed = padded((shares > 0) | (net.is_second is None), rows)
+    size, untied = bucket(net.n_edges // _BATCHES + 1, _LEAST_BATCH, 2), Untied(net)
     tied, missing = (
         jax.device_put(in_batches(rng.permutation(pairs), len(pairs), size))
         for pairs in (net.edge_index, net.missing)
     )
-    outside = None if net.is_ego is None else (~net.is_ego).astype(dtype)
+    outside = None if net.is_ego is None else padded(~net.is_ego, rows).astype(dtype)
     start = {
-        "mean": np.log(np.where(shares > 0, shares, 1)),
-        "log_sd": np.full(shares.shape, -1.0),
+        "mean": padded(np.log(np.where(shares > 0, shares, 1)), rows),
+        "log_sd": np.full((rows, count), -1.0),
         "blocks": blocks,
         "log_alpha": np.log(shares.mean(axis=0, where=shares > 0)),
     }
@@ -159,7 +151,7 @@ def approximate(
             data = Data(
                 tied, missing, in_batches(sample, untied.total, size // 2), outside, allowed
             )
-            noise = rng.standard_normal(n * count + _STEPS_A_ROUND * (count + 1), dtype)
+            noise = rng.standard_normal(rows * count + _STEPS_A_ROUND * (count + 1), dtype)
             (carry, mean), bounds = _round(carry, data, noise, scale, net.directed, optimizer)
             params = {name: np.asarray(values, float) for name, values in mean.items()}
             p, bound = expit(block_logits(params, net.directed)), np.asarray(bounds, float).mean()
@@ -175,7 +167,8 @@ def approximate(
         # A checkpoint could not tell one of the user's optimizers from another.
         carry, params, rounds = remembered(inputs, run, like) if is_own else run()
     drift = Summary(*(np.ptp(values, axis=0) for values in zip(*rounds, strict=True)))
-    return Posterior(_mean_shares(params, shares > 0, rng), rounds[-1], drift, _level(rounds, n))
+    means = _mean_shares(params["mean"][:n], params["log_sd"][:n], allowed[:n], rng)
+    return Posterior(means, rounds[-1], drift, _level(rounds, n))
 
 
 def _level(rounds: list[Summary], n: int) -> bool:
@@ -188,8 +181,10 @@ def _level(rounds: list[Summary], n: int) -> bool:
     )
 
 
-def _mean_shares(params: Params, allowed: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    mean, sd = np.where(allowed, params["mean"], -np.inf), np.exp(params["log_sd"])
+def _mean_shares(
+    mean: np.ndarray, log_sd: np.ndarray, allowed: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    mean, sd = np.where(allowed, mean, -np.inf), np.exp(log_sd)
     total = np.zeros(mean.shape)
     for _ in range(_DRAWS_OF_THE_MEAN // 2):
         noise = sd * rng.standard_normal(sd.shape)
