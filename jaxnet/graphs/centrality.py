@@ -104,7 +104,8 @@ def _dependencies_together(outgoing: Any, incoming: Any, sources: np.ndarray) ->
     """Brandes's recursions a step at a time, with a column for each source. None if too deep."""
     paths = np.zeros((outgoing.shape[0], len(sources)))
     paths[sources, np.arange(len(sources))] = 1
-    levels, front = [], outgoing[sources].T.toarray(order="C")
+    levels: list[np.ndarray] = []
+    front = outgoing[sources].T.toarray(order="C")
     while (level := front > 0).any():
         if len(levels) == _MOST_SHARED_STEPS:
             return None

@@ -197,11 +197,11 @@ def _ergm():
         ("independent", SCHOOL_TERMS, "mcmle", 5_000, peers.independent_ergm),
         ("mple", SCHOOL, "mple", 5_000, partial(peers.ergm, estimate="MPLE")),
         ("mcmle", SCHOOL, "mcmle", 5_000, peers.ergm),
-        ("mcmc", SCHOOL, "mcmc", 1_000, peers.ergm_posterior),
+        ("mcmc", SCHOOL, "mcmc", 300, peers.ergm_posterior),
     ):
         yield beside(
             f"ERGM, {name}",
-            sizes=(300, large),
+            sizes=(min(300, large // 3), large),
             call=_coefficients(partial(model, formula), method),
             command=f'fit ergm NET --formula "{formula}" --method {method} --seed 0',
             peer=peer,
@@ -222,9 +222,9 @@ def _latent():
     dense = "dense JAX, L-BFGS", peers.latent_mode
     counts = "ergmx", partial(peers.latent_posterior, response="weight", family="Poisson")
     for method, family, sizes, peer in (
-        ("mcmc", "bernoulli", (60, 200), ("ergmx", peers.latent_posterior)),
-        ("vi", "bernoulli", (500, 5_000), dense),
-        ("map", "bernoulli", (500, 5_000), dense),
+        ("mcmc", "bernoulli", (60, 150), ("ergmx", peers.latent_posterior)),
+        ("vi", "bernoulli", (500, 3_000), dense),
+        ("map", "bernoulli", (500, 3_000), dense),
         ("auto", "poisson", (60, 1_000), counts),
     ):
         yield Feature(

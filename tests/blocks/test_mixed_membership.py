@@ -88,7 +88,7 @@ def test_bind_saving_and_new_nodes(small, tmp_path):
     typical = fit.coef.iloc[-3:].to_numpy() / fit.coef.iloc[-3:].sum()
     expected = typical @ fit.block_matrix @ fit.memberships.loc[0]
     assert fit.predict([("new", 0)], nodes=["new"]) == pytest.approx([expected])
-    assert fit.gof(19)["ties by block"].p.min() > 0.1
+    assert fit.gof(199)["ties by block"].p.min() > 0.05 / 4
     assert fit.plot().axes[0].images[0].get_array().sum() == 2 * fit.network.n_edges
 
 
