@@ -71,7 +71,7 @@ def notes(fit: Fit) -> list[str]:
     has_table = not (fit.model and fit.model.estimate_lines(fit))
     is_robust = fit.converged and fit.robust_cov is not None and has_table
     robust = "z and p use the robust SE, or the model's where that is larger."
-    return [*[robust] * is_robust, *fit.notes]
+    return [robust, *fit.notes] if is_robust else [*fit.notes]
 
 
 def _note_lines(note: str) -> list[str]:
