@@ -36,15 +36,20 @@ def sizes() -> Sizes:
     return _CPU if on_cpu() else _ACCELERATOR
 
 
-def compiled(function: Callable[..., Any], *static: str, small_steps: bool = False) -> Any:
+def compiled(
+    function: Callable[..., Any], *static: str, small_steps: bool = False, long_loops: bool = False
+) -> Any:
     """`jax.jit` for a function that is only ever called from outside any JAX transformation.
 
     With `small_steps`, no operation is split among threads: handing it over would cost more.
+    With `long_loops`, XLA's own code replaces YNNPACK's, whose memory grows until a call returns.
     """
     # XLA stops at 256-bit vectors unless asked; processors without wider ones ignore the request.
     options: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
     if small_steps:
         options["xla_disable_hlo_passes"] = "cpu-parallel-task-assigner"
+    if long_loops:
+        options["xla_cpu_experimental_ynn_fusion_type"] = ""
     return jax.jit(function, static_argnames=static, compiler_options=options)
 
 

@@ -47,6 +47,8 @@ _DEGREES_OF_FREEDOM = 10
 _SAMPLE_SIZES = (2**13, 2**15, 2**17, 2**19)
 # Two samples of dyads must agree on the log-density of the draws to this standard deviation.
 _AGREEMENT = 0.15
+# In standard deviations beyond a typical draw. Left to grow, the quadratic could outweigh the sum.
+_REACH = 6
 
 
 class Density(NamedTuple):
@@ -64,7 +66,9 @@ class Density(NamedTuple):
         offset = self.root @ white
         i, j, weight, ties = self.pairs
         each = self.model.pair_log_likelihood(self.mode + offset, i, j, ties)
-        rest = offset @ (self.slope + self.bend @ offset / 2)
+        reach = np.sqrt(len(white)) + _REACH
+        near = offset * reach / jnp.sqrt(jnp.maximum(white @ white, reach**2))
+        rest = near @ (self.slope + self.bend @ near / 2)
         return jnp.sum(weight * each) + rest - self.penalty.value(self.mode + offset)
 
 
@@ -182,7 +186,7 @@ def _importance(density: Density, to_coef: np.ndarray, rng: np.random.Generator)
     return Posterior(draws, mean, cov, error, converged, note, float(k))
 
 
-@partial(runtime.compiled, small_steps=True)
+@partial(runtime.compiled, small_steps=True, long_loops=True)
 def _warm_up(density: Density, start: Array, seed: Array) -> Any:
     adaptation = blackjax.window_adaptation(
         blackjax.nuts, density.log, is_mass_matrix_diagonal=False, target_acceptance_rate=0.9
@@ -191,7 +195,7 @@ def _warm_up(density: Density, start: Array, seed: Array) -> Any:
     return state.position, tuned["step_size"], tuned["inverse_mass_matrix"]
 
 
-@partial(runtime.compiled, small_steps=True)
+@partial(runtime.compiled, small_steps=True, long_loops=True)
 def _draw(density: Density, start: Array, step_size: Array, masses: Array, seed: Array) -> Any:
     nuts = blackjax.nuts(density.log, step_size, masses)
 

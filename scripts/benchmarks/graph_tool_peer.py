@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 import numpy as np
-from graph_tool import Graph, inference, seed_rng
+from graph_tool.all import Graph, minimize_blockmodel_dl, seed_rng
 
 
 def labels_of(edges, n, blocks):
@@ -18,7 +18,7 @@ def labels_of(edges, n, blocks):
     graph.add_vertex(n)
     counts = graph.new_edge_property("int")
     graph.add_edge_list(edges, eprops=[counts])
-    state = inference.minimize_blockmodel_dl(
+    state = minimize_blockmodel_dl(
         graph,
         state_args={"eweight": counts} if edges.shape[1] > 2 else {},
         multilevel_mcmc_args={"B_min": blocks, "B_max": blocks} if blocks else {},
