@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import jaxnet as jn
-from jaxnet.inference import posterior
+from jaxnet.inference import densities
 from tests.naive import Naive, euclidean, town
 
 MODEL = jn.Spatial("exponential", jn.Euclidean("x", "y"))
@@ -38,15 +38,33 @@ def test_the_posterior_is_the_one_on_a_grid(method, tmp_path):
     assert ("Pareto k" if method == "importance" else "R-hat") in " ".join(fit.notes)
 
 
+def test_chains_on_a_misleading_guide_are_corrected(monkeypatch):
+    mean, sd, _ = on_a_grid(NET)
+    own = densities.Densities.__getitem__
+
+    def tilted(self, level):
+        """The guide's peak is a standard deviation too low."""
+        density = own(self, level)
+        tilt = (level == 0) * np.linalg.solve(density.root.T, [-1.0, 0.0])
+        return density._replace(slope=density.slope + tilt)
+
+    monkeypatch.setattr(densities.Densities, "__getitem__", tilted)
+    for name, value in {"_SAMPLE_SIZES": (600, 9999), "_AGREEMENT": 0, "_GUIDANCE": 9}.items():
+        monkeypatch.setattr(densities, name, value)
+    fit = jn.fit(MODEL, NET, method="mcmc", prior=PRIOR, seed=0)
+    assert (abs(fit.coef - mean) < np.minimum(4 * fit.mc_error, 0.2 * sd)).all()
+    np.testing.assert_allclose(fit.se, sd, rtol=0.1)
+
+
 def test_a_sample_of_dyads_keeps_the_skew_of_the_posterior(monkeypatch):
     exact = jn.fit(MODEL, NET, method="importance", prior=PRIOR, seed=0)
     mode = jn.fit(MODEL, NET, prior=PRIOR)
-    monkeypatch.setattr(posterior, "_SAMPLE_SIZES", (600,))
+    monkeypatch.setattr(densities, "_SAMPLE_SIZES", (600,))
     fit = jn.fit(MODEL, NET, method="importance", prior=PRIOR, seed=0)
     skew = exact.coef.iloc[0] - mode.coef.iloc[0]
     assert skew > 0.05 * exact.se.iloc[0]
     assert 0 < abs(fit.coef.iloc[0] - exact.coef.iloc[0]) < skew / 3
-    monkeypatch.setattr(posterior, "_SAMPLE_SIZES", (8,))
+    monkeypatch.setattr(densities, "_SAMPLE_SIZES", (8,))
     with pytest.raises(jn.ConvergenceError, match="sample of dyads"):
         jn.fit(MODEL, NET, method="importance", prior=PRIOR, seed=0)
 
