@@ -7,6 +7,7 @@ from importlib import import_module
 
 import jax
 import numpy as np
+import optax
 import pytest
 
 import jaxnet as jn
@@ -92,7 +93,7 @@ def spatial_extras(monkeypatch):
     jn.fit(replace(model, effects=["sociality"]), net, seed=0).predict([(0, 1)])
     small, model = two_towns(), jn.Spatial("exponential", jn.Euclidean("x", "y"))
     fit = jn.fit(model, small, method="mcmc", seed=0)
-    jn.fit(model, small, method="importance", seed=0)
+    jn.fit(model, small, method="importance", seed=0, optimizer=optax.adam(0.1))
     model.bind(small).log_likelihood(fit.params, adjacency=small.adjacency().toarray())
     simulated.flows(50)
 

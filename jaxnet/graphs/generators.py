@@ -18,6 +18,7 @@ from jaxnet.graphs.keys import among, as_keys, as_network, fresh, repeats
 from jaxnet.network.network import Network
 
 _MOST_BLOCKS = 4_000
+_LEAST_TIES_AT_ONCE = 2_000
 _REWIRING_TRIES = 200
 
 
@@ -121,7 +122,7 @@ def barabasi_albert(n: int, m: int, seed: int | None = None) -> Network:
     ends[0, 0], ends[0, 1] = np.arange(1, m + 1), 0
     done = 1
     while done < n - m:
-        stop = min(n - m, done + 1 + done // (4 * m))
+        stop = min(n - m, done + max(1 + done // (4 * m), _LEAST_TIES_AT_ONCE // m))
         _attach(ends, done, stop, rng)
         done = stop
     keys = ends[:, 1].astype(int) * n + ends[:, 0]

@@ -1,7 +1,7 @@
 """Approach the peak of a likelihood on ever larger samples of dyads.
 
-An optax optimiser explores a small sample from several starts. Newton steps then climb each larger
-sample, drawn where the last fit expects ties.
+A small sample is explored from several starts, by an optax optimiser unless Newton steps all lead
+to one peak. Newton steps then climb each larger sample, drawn where the last fit expects ties.
 """
 
 from functools import partial
@@ -24,6 +24,7 @@ from jaxnet.progress import report
 
 _SEARCH_ROWS = 2**15
 _REPLICATES = 16
+_FEW_COEFFICIENTS, _NEWTON_TRIES = 40, 20
 # This prior keeps what a small sample cannot determine from running away. The last climb drops it.
 _LEASH_SD = 10.0
 
@@ -48,13 +49,16 @@ class Ladder:
             pairs = self._sample(self.starts[0], _SEARCH_ROWS - tied, 1, tied).listed()
         else:
             pairs = exact.listed
+        total = ListedSum(lists, pairs)
+        if optimizer is None and self._newton_settles(total):
+            return
         jobs: list[Any] = [
             partial(descend, lists, pairs, self._leash(), self.starts, optimizer),
             # Meanwhile, another core compiles what the Newton steps need.
             partial(lists.moments, self.starts[0], pairs.take(slice(1))),
         ]
         ends, _ = runtime.in_parallel(lambda job: job(), jobs)
-        self._climb(ListedSum(lists, pairs), ends)
+        self._climb(total, ends)
 
     def rung(self, size: float, most_tied: float) -> SampledSum:
         """Move the peaks to those of a new sample of about `size` untied pairs."""
@@ -77,6 +81,23 @@ class Ladder:
     def next_starts(self) -> list[np.ndarray]:
         return [peak.theta + peak.step(0.1) for peak in self.peaks]
 
+    def _newton_settles(self, total: Surface) -> bool:
+        """Whether Newton steps alone take every start to one peak, which spares a compilation."""
+        if self.starts.shape[1] > _FEW_COEFFICIENTS:
+            return False
+        ends: list[Point] = []
+        for start in self.starts:
+            end, is_top = self._top(total, start, _NEWTON_TRIES)
+            if not is_top or (ends and not self._among(ends[:1], end.theta)):
+                return False
+            ends.append(end)
+        self.peaks = [max(ends, key=lambda point: point.value)]
+        return True
+
+    def _top(self, total: Surface, start: np.ndarray, passes: int) -> tuple[Point, bool]:
+        point = evaluate(total, start, self._leash())
+        return climb(total, point, 0.01, passes, spare=0.5 * self.thinning)
+
     def _leash(self) -> Penalty:
         return self.prior.plus(Penalty.around(self.starts[0], _LEASH_SD / self.thinning**0.5))
 
@@ -92,8 +113,7 @@ class Ladder:
         ends: list[Point] = []
         for start in starts:
             if not self._among(ends, start):
-                point = evaluate(total, start, self._leash())
-                ends.append(climb(total, point, 0.01, 60, spare=0.5 * self.thinning)[0])
+                ends.append(self._top(total, start, 60)[0])
         ends.sort(key=lambda point: -point.value)
         require_finite(ends[0])
         self.peaks = []

@@ -255,14 +255,15 @@ class Network:
         """With these fields, and without the ties that they leave unobserved."""
         key = np.array([self.n_nodes, 1])
         missing = np.unique(missing[self.crosses(missing)], axis=0)
-        seen = ~np.isin(self.edge_index @ key, missing @ key)
+        seen = np.ones(self.n_edges, bool)
+        if len(missing):
+            seen = ~np.isin(self.edge_index @ key, missing @ key)
         if is_ego is not None:
-            seen &= is_ego[self.edge_index].any(axis=1)
+            seen &= np.logical_or(*is_ego[self.edge_index].T)
             missing = missing[is_ego[missing].any(axis=1)]
         weights = None if self.weights is None else self.weights[seen]
-        return replace(
-            self, edge_index=self.edge_index[seen], weights=weights, missing=missing, is_ego=is_ego
-        )
+        ties = self.edge_index.compress(seen, axis=0)
+        return replace(self, edge_index=ties, weights=weights, missing=missing, is_ego=is_ego)
 
     def _dyads_among(self, n: int, is_second: np.ndarray | None) -> int:
         if is_second is None:

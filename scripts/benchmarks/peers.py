@@ -305,14 +305,15 @@ def field(folder):
 
 
 def adamic_adar(folder):
-    """A tenth of the ties held out, beside as many other pairs."""
+    """A tenth of the ties held out, beside as many other pairs as jaxnet scores."""
     edges, nodes = _tables(folder)
 
     def work():
         is_held = np.random.default_rng(0).random(len(edges)) < 0.1
         graph = nx.from_pandas_edgelist(edges[~is_held])
         graph.add_nodes_from(nodes.id)
-        pairs = np.r_[edges[is_held], some_pairs(len(nodes), 10 * is_held.sum())].tolist()
+        others = min(len(nodes) ** 2 // 20, max(len(edges), 250_000))
+        pairs = np.r_[edges[is_held], some_pairs(len(nodes), others)].tolist()
         ranks = pd.Series([score for *_, score in nx.adamic_adar_index(graph, pairs)]).rank()
         count = is_held.sum()
         return (ranks[:count].mean() - (count + 1) / 2) / (len(ranks) - count)

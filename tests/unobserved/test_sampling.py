@@ -30,11 +30,12 @@ def test_egos_show_their_own_ties_only():
 
 
 @pytest.mark.parametrize("directed", [False, True])
-def test_a_snowball_is_a_breadth_first_search(directed):
+@pytest.mark.parametrize("last", [2, 20])
+def test_a_snowball_is_a_breadth_first_search(directed, last):
     sample = jn.sample_snowball(
-        jn.Network.from_edges(NET.edges, NET.nodes, directed), ["n1", "n2"], 2
+        jn.Network.from_edges(NET.edges, NET.nodes, directed), ["n1", "n2"], last
     )
-    waves = nx.multi_source_dijkstra_path_length(GRAPH, {"n1", "n2"}, cutoff=2)
+    waves = nx.multi_source_dijkstra_path_length(GRAPH, {"n1", "n2"}, cutoff=last)
     assert sample.nodes.wave.dropna().to_dict() == waves
     assert ties(sample) == set(map(frozenset, GRAPH.edges(waves)))
 

@@ -1,5 +1,6 @@
 """Draw a sample from a known network, as a survey would."""
 
+import dataclasses
 from collections import deque
 from collections.abc import Iterator
 from numbers import Number
@@ -15,6 +16,7 @@ from jaxnet.network.network import Network
 from jaxnet.progress import log
 
 MOST_RESPONDENTS = 1_000_000
+_MOST_SCANS = 8
 
 
 def sample_egos(net: Network, size: int, seed: int | None = None) -> Network:
@@ -35,14 +37,25 @@ def sample_snowball(net: Network, seeds: Any, waves: int = 1, seed: int | None =
         front = rng.choice(net.n_nodes, whole("seeds", seeds, 1, net.n_nodes), replace=False)
     else:
         front = _located(net, seeds)
-    ties, wave = net.adjacency(), np.full(net.n_nodes, np.nan)
-    ties = (ties + ties.T).tocsr()
-    for number in range(waves + 1):
-        wave[front] = number
-        named = np.unique(ties[front].indices)
-        if not (front := named[np.isnan(wave[named])]).size:
-            break
+    wave = _waves(net, front, waves)
     return _seen_from(_with_columns(net, wave=wave), ~np.isnan(wave))
+
+
+def _waves(net: Network, front: np.ndarray, last: int) -> np.ndarray:
+    """Each node's steps from `front`, or NaN past `last`."""
+    wave = np.full(net.n_nodes, np.nan)
+    wave[front] = 0
+    # A scan of all ties for each wave costs less than an index of neighbours, until there are many.
+    ties = dataclasses.replace(net, directed=False).adjacency() if last > _MOST_SCANS else None
+    for number in range(1, last + 1):
+        if ties is None:
+            named = net.edge_index.ravel()[np.flatnonzero((wave == number - 1)[net.edge_index]) ^ 1]
+        else:
+            named = ties[front].indices
+        if not (front := np.unique(named[np.isnan(wave[named])])).size:
+            break
+        wave[front] = number
+    return wave
 
 
 def sample_referrals(
