@@ -33,6 +33,7 @@ def test_clear_cases_are_read(tmp_path, text, first):
     ("text", "message"),
     [
         ("a,b|x\na,c|x\n", "line 1.*bars or by commas.*header"),
+        ("b a|x 3\nc a|x 0.5\n", "line 1.*bars or by spaces.*header"),
         ("a|x b\na|x c\n", "line 1.*bars or by spaces.*header"),
         ("1\u00a02\n2\u00a03\n", "line 1.*no-break space.*Replace"),
         ("1\u00a02 5\n2\u00a03 5\n", "line 1.*no-break space"),

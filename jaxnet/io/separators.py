@@ -8,6 +8,7 @@ from jaxnet.io.delimited import Start, Text
 from jaxnet.io.splitting import holds_cells
 
 _NO_BREAK = "[\u00a0\u2007\u202f]"
+_NUMBER = r"\s*[-+]?[\d.]+([eE][-+]?\d+)?\s*"
 _OTHERS = {",": "commas", " ": "spaces"}
 
 
@@ -43,9 +44,10 @@ def _with_bars_or_not(text: Text, start: Start, rows: dict[int, str]) -> Start:
             continue
         if not divides("|"):
             return replace(start, cells=text.split(top, other), separator=other)
-        # 'Doe, Jane|Roe, Mary' is two names.
+        # 'Doe, Jane|Roe, Mary' is two names, but 'b a|x 3' may be two ids and a weight.
         ids = [cell for row in tight for cell in text.split(row, "|")[:2]]
-        if not all(" " in cell for cell in ids):
+        has_weights = all(re.fullmatch(_NUMBER, text.split(row, other)[-1]) for row in tight)
+        if has_weights or not all(" " in cell for cell in ids):
             raise InputError(
                 f"{text.name}, line {start.line}: {top[:80]!r} may be separated by bars or by "
                 f"{name}, and so may the rows below. Give the file a header with the right "
