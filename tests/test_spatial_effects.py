@@ -6,6 +6,7 @@ import pytest
 from scipy.special import expit, logsumexp
 
 import jaxnet as jn
+from jaxnet.dyads import effects
 from jaxnet.inference import independent
 from tests.naive import FUNCTIONS, Naive, euclidean, pairwise, people, town, with_ties
 
@@ -18,7 +19,7 @@ def popular(n, sent, received, directed=False, alpha=0.5):
     return with_ties(net, expit(-1.5 + sent[:, None] + received) * decay)
 
 
-def test_sociality_keeps_popular_nodes_from_distorting_the_curve(tmp_path):
+def test_sociality_keeps_popular_nodes_from_distorting_the_curve(tmp_path, monkeypatch):
     effect = np.random.default_rng(3).normal(0, 1, 1200)
     net = popular(1200, effect, effect, alpha=1)
     model = jn.Spatial("attenuated_power_law", XY, effects=["sociality"])
@@ -29,6 +30,9 @@ def test_sociality_keeps_popular_nodes_from_distorting_the_curve(tmp_path):
     assert 0 < (fit.mc_error / fit.se).max() < 0.25
     summed = jn.fit(model, net, seed=0, method="exact")
     assert (abs(fit.coef - summed.coef) < 0.3 * fit.se).all()
+    monkeypatch.setattr(effects, "_ANCHOR_SAMPLES", 2)  # Their noise alone would add 1.3 SE.
+    noisy = jn.fit(model, net, seed=0)
+    assert abs((noisy.coef - summed.coef) / summed.se)["pb.sociality.sd"] < 0.7
     assert np.corrcoef(fit.effects.sociality, effect)[0, 1] > 0.75
     assert jn.compare({"plain": plain, "effects": fit}).index[0] == "effects"
     assert np.isnan(fit.table().z["pb.sociality.sd"])

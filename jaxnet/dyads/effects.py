@@ -105,7 +105,8 @@ class EffectSums:
 
         own = self.replicates(theta, effects)
         more = remembered(("anchor", self.seed, self.draws, theta, effects), summed, own)
-        self._missed = jax.tree.map(lambda many, few: many / _ANCHOR_SAMPLES - few, more, own)
+        more = _without_gain_from_noise(jax.tree.map(lambda x: x / _ANCHOR_SAMPLES, more), effects)
+        self._missed = jax.tree.map(np.subtract, more, own)
         self._origin = theta, effects
 
     def _correction(self, missed: Any, theta: Array, effects: Effects) -> Any:
@@ -168,6 +169,16 @@ class EffectSums:
         chunks = [chunk for part in parts for chunk in part.chunks(self.size)]
         results = devices.mapped(_block, fixed, lambda chunk: [chunk.padded(self.size)], chunks)
         return (result for (result,) in results)
+
+
+def _without_gain_from_noise(replicates: list[Any], effects: Effects) -> list[Any]:
+    """An effect that follows a slope's noise gains half the noise's variance times its own.
+
+    Left in, that gain would inflate the effects' spread, by more standard errors the more nodes.
+    """
+    cost = np.var([slopes.mean for _, (_, slopes) in replicates], axis=0, ddof=1) / 2
+    correction = -np.sum(cost * effects.variance), (0, Effects(0, -cost))
+    return [add(own, correction) for own in replicates]
 
 
 def _replicates(sample: Sample) -> list[Pairs]:
