@@ -14,8 +14,12 @@ import pandas as pd
 from figures import curves, tie_map
 
 import jaxnet as jn
-from jaxnet.api.study import PUBLISHED, PUBLISHED_SD, TRUE_MODEL, six_models
+from jaxnet.api.study import PUBLISHED, TRUE_MODEL, six_models
 
+PUBLISHED_SD = pd.Series(
+    [0.0061, 0.0200, 0.0063, 0.0000, 0.0259, 0.0493, 0.0269, 0.0001, 0.0016, 0.0026, 0.0023],
+    PUBLISHED.index,
+)
 MODELS = six_models("nodemix('control')", "absdiff('prestige')")
 
 

@@ -1,7 +1,9 @@
 """Importance sampling and NUTS, against a posterior summed on a grid."""
 
+import jax
 import numpy as np
 import pytest
+from scipy.special import digamma, polygamma
 
 import jaxnet as jn
 from jaxnet.inference import densities
@@ -10,6 +12,14 @@ from tests.naive import Naive, euclidean, town
 MODEL = jn.Spatial("exponential", jn.Euclidean("x", "y"))
 PRIOR = jn.Normal(0, 2)
 NET = town(70, coef=(-0.3, -0.3), sif="exponential")
+
+
+class Logistic(jn.DyadicModel):
+    is_monotone = True
+
+    @staticmethod
+    def log_prob(odds):
+        return jax.nn.log_sigmoid(odds)
 
 
 def on_a_grid(net):
@@ -67,6 +77,18 @@ def test_a_sample_of_dyads_keeps_the_skew_of_the_posterior(monkeypatch):
     monkeypatch.setattr(densities, "_SAMPLE_SIZES", (8,))
     with pytest.raises(jn.ConvergenceError, match="sample of dyads"):
         jn.fit(MODEL, NET, method="importance", prior=PRIOR, seed=0)
+
+
+def test_a_covariate_of_a_few_dyads_keeps_its_skew():
+    """One of 20 pairs of kin is tied, so their log-odds is that of a Beta(1, 19)."""
+    net = jn.erdos_renyi(400, 0.01, seed=0)
+    untied = np.argwhere(np.triu(net.adjacency().toarray() == 0, 1))
+    kin = np.zeros((400, 400))
+    kin[*np.r_[net.edge_index[:1], np.random.default_rng(0).choice(untied, 19, False)].T] = 1
+    net = net.with_dyad_covariates(kin=kin + kin.T)
+    fit = jn.fit(Logistic(odds="edgecov('kin')"), net, method="importance", seed=0)
+    assert fit.coef.sum() == pytest.approx(digamma(1) - digamma(19), abs=0.15)
+    assert fit.se.iloc[1] == pytest.approx(np.sqrt(polygamma(1, [1, 19]).sum()), rel=0.12)
 
 
 def test_the_pareto_diagnostic_stops_a_posterior_far_from_normal():

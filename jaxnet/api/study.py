@@ -27,10 +27,6 @@ PUBLISHED = pd.Series(
         "gamma.mix.control.public.public": 1.0009,
     }
 )
-PUBLISHED_SD = pd.Series(
-    [0.0061, 0.0200, 0.0063, 0.0000, 0.0259, 0.0493, 0.0269, 0.0001, 0.0016, 0.0026, 0.0023],
-    PUBLISHED.index,
-)
 
 
 def six_models(everywhere: str, somewhere: str) -> list[Spatial]:

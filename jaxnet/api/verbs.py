@@ -127,7 +127,8 @@ def _require_networks(networks: list[Any]) -> None:
         if isinstance(net, GroupedNetwork):
             raise ModelError(
                 "This needs the ties between single nodes, which a GroupedNetwork does not have. "
-                "Counts suit Spatial and dyad-independent ERGMs, one network at a time."
+                "Counts suit Spatial, a DyadicModel and dyad-independent ERGMs, one network at a "
+                "time."
             )
         if not isinstance(net, Network):
             raise InputError(

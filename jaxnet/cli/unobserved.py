@@ -2,19 +2,17 @@
 
 import json
 from argparse import Namespace
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 import jaxnet as jn
+from jaxnet.cli import tables
 from jaxnet.cli.data import read_network
 from jaxnet.cli.output import require_writable
-from jaxnet.io.files import nodes_beside, replacing
-from jaxnet.io.values import escaped
+from jaxnet.io.files import nodes_beside
 from jaxnet.network.attributes import numeric
 from jaxnet.results.arguments import checked_seed
-from jaxnet.results.tables import printable
 
 
 def validate(args: Namespace) -> None:
@@ -29,7 +27,7 @@ def validate(args: Namespace) -> None:
     entries = fits | {"Adamic-Adar": "adamic_adar"}
     results = jn.cross_validate(entries, first.network, args.folds, args.rounds, **options)
     table = jn.compare(results, args.by).drop(columns="model")
-    _show(table, args, f"Scores on held-out dyads; seed {seed}")
+    tables.show(table, args, f"Scores on held-out dyads; seed {seed}")
 
 
 def _size(net: Any) -> tuple[int, int, bool]:
@@ -37,13 +35,13 @@ def _size(net: Any) -> tuple[int, int, bool]:
 
 
 def predict(args: Namespace) -> None:
-    _require_csv([args.fit], args.out)
+    tables.require_csv([args.fit], args.out)
     fit = jn.load(args.fit)
     ids = args.ids and _as_ids(args.ids, fit.network)
     table = jn.likely_ties(
         fit, args.top, ids, unobserved_only=args.unobserved_only, progress=not args.quiet
     )
-    _deliver(table, args)
+    tables.deliver(table, args)
 
 
 def _as_ids(texts: list[str], net: Any) -> list[Any]:
@@ -53,30 +51,30 @@ def _as_ids(texts: list[str], net: Any) -> list[Any]:
 
 
 def fill(args: Namespace) -> None:
-    _require_csv([args.fit], args.out)
+    tables.require_csv([args.fit], args.out)
     fit = jn.load(args.fit)
     if not isinstance(fit.model, jn.Autologistic):
         raise jn.InputError(f"{args.fit} is not from `jaxnet fit field`, so it fills in nothing.")
     hidden = fit.network.attribute(fit.model.attribute, "fill").isna()
     table = pd.concat([fit.labels, fit.memberships.add_prefix("p.")], axis=1)[hidden]
-    _deliver(table.reset_index(), args)
+    tables.deliver(table.reset_index(), args)
 
 
 def scale_up(args: Namespace) -> None:
-    _require_csv([args.answers, args.known], args.out)
+    tables.require_csv([args.answers, args.known], args.out)
     answers, groups = (jn.read(None, path) for path in (args.answers, args.known))
     groups = groups.dropna("size")
     known = dict(zip(map(str, groups.nodes.index), numeric(groups, "size", "--known"), strict=True))
     options = {"method": args.method, "seed": args.seed, "progress": not args.quiet}
     result = jn.scale_up(answers.nodes, known, args.population, **options)
     if args.json:
-        tables = {name: getattr(result, name) for name in ("sizes", "degrees", "overdispersion")}
-        parts = {name: _records(table) for name, table in tables.items() if table is not None}
+        found = {name: getattr(result, name) for name in ("sizes", "degrees", "overdispersion")}
+        parts = {name: tables.records(table) for name, table in found.items() if table is not None}
         print(json.dumps(parts | {"method": result.method, "seed": result.seed}, indent=2))
     else:
         print(result)
     if args.out:
-        _write_csv(result.degrees.reset_index(), args.out)
+        tables.write_csv(result.degrees.reset_index(), args.out)
 
 
 def sample(args: Namespace) -> None:
@@ -98,44 +96,7 @@ def rds(args: Namespace) -> None:
     if args.directed is None:
         args.directed = True
     table = jn.volz_heckathorn(read_network(args), args.attribute, args.degree, shares=args.shares)
-    _show(table, args, f"Volz-Heckathorn estimates of {args.attribute!r}, with 95% intervals")
-
-
-def _records(table: pd.DataFrame) -> Any:
-    return json.loads(table.rename(index=str).to_json(orient="index", double_precision=15))
-
-
-def _show(table: pd.DataFrame, args: Namespace, title: str) -> None:
-    if args.json:
-        print(json.dumps(_records(table), indent=2))
-    else:
-        shown = table.rename(index=printable).to_string(float_format="{:.4g}".format, na_rep="")
-        print(f"{title}\n{shown}")
-
-
-def _require_csv(inputs: list[str], out: str | None) -> None:
-    require_writable(inputs, out, None)
-    if out and Path(out).suffix.lower() != ".csv":
-        raise jn.InputError(f"Cannot write {out}: end the table's name in .csv.")
-
-
-def _deliver(table: pd.DataFrame, args: Namespace) -> None:
-    if args.out:
-        _write_csv(table, args.out)
-        print(f"{args.out}: {len(table):,} rows")
-    else:
-        shown = table.map(lambda cell: f"{cell:.4g}" if isinstance(cell, float) else cell)
-        print(shown.map(printable).rename(columns=printable).to_string(index=False))
-
-
-def _write_csv(table: pd.DataFrame, path: str) -> None:
-    text = {
-        name: escaped(values.astype(str))
-        for name, values in table.items()
-        if not pd.api.types.is_numeric_dtype(values)
-    }
-    with replacing(path) as draft:
-        table.assign(**text).to_csv(draft, index=False)
+    tables.show(table, args, f"Volz-Heckathorn estimates of {args.attribute!r}, with 95% intervals")
 
 
 COMMANDS = {

@@ -30,6 +30,7 @@ _SAMPLE_SIZES = (2**13, 2**15, 2**17, 2**19)
 # Standard deviations of the gap between two log-densities, over the draws. Two samples must agree
 # to the first. A guide within the second has most of its proposals accepted.
 _AGREEMENT, _GUIDANCE = 0.15, 0.7
+_MOST_MISSED = 0.5  # Of the information in any direction.
 
 
 class Density(NamedTuple):
@@ -92,7 +93,10 @@ class Densities:
         """The lowest level that is exact, or that an independent sample agrees with at `white`."""
         for level in range(least, self._levels):
             own, *checks = self._level(level)
-            if all(np.std(own.at(white) - check.at(white)) <= _AGREEMENT for check in checks):
+            # Two samples that both miss the few dyads behind a coefficient would agree on a normal.
+            is_blind = np.linalg.eigvalsh(own.root.T @ own.bend @ own.root)[0] < -_MOST_MISSED
+            gaps = (np.std(own.at(white) - check.at(white)) for check in checks)
+            if not is_blind and all(gap <= _AGREEMENT for gap in gaps):
                 return level
         return None
 

@@ -13,14 +13,14 @@ def _variances(halves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The variance within chains, and the total. The total is 0 only if nothing ever moved."""
     within = halves.var(axis=1).mean(axis=0)
     total = within + halves.mean(axis=1).var(axis=0, ddof=1)
-    return within, np.where(np.ptp(halves, axis=(0, 1)) > 0, total, 0)
+    return within, np.where(np.ptp(halves, axis=(0, 1)) == 0, 0, total)
 
 
 def r_hat(draws: np.ndarray) -> np.ndarray:
     """The split potential scale reduction: near 1 when the chains agree."""
     within, total = _variances(_halves(draws))
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.where(total > 0, np.sqrt(total / within), 1.0)
+        return np.where(total == 0, 1.0, np.sqrt(total / within))
 
 
 def autocorrelation_time(draws: np.ndarray) -> np.ndarray:
@@ -34,7 +34,7 @@ def autocorrelation_time(draws: np.ndarray) -> np.ndarray:
     correlations = 1 - (within - covariances) / np.where(total > 0, total, 1)
     pairs = correlations[: length // 2 * 2].reshape(length // 2, 2, *within.shape).sum(axis=1)
     time = 2 * np.minimum.accumulate(np.maximum(pairs, 0), axis=0).sum(axis=0) - 1
-    return np.where(total > 0, np.maximum(time, 1), 1.0)
+    return np.where(total == 0, 1.0, np.maximum(time, 1))
 
 
 def effective_size(draws: np.ndarray) -> np.ndarray:

@@ -32,7 +32,7 @@ _DRAWS_A_TIE = 24
 _STEPS_A_ROUND = 20
 _MOST_ROUNDS = 25
 _TOLERANCE = 0.02  # In standard errors.
-_MOST_ANCHORS = 3
+_MOST_ANCHORS = 6
 _FAR = 0.3  # A move of the predictors beyond which an anchor corrects too little.
 # A weak prior on the logarithm of a standard deviation keeps it off 0.
 _LOG_SD_MEAN, _LOG_SD_SPREAD = np.log(0.5), 2.0
@@ -208,6 +208,8 @@ def estimate_with_effects(
             is_near = any(climb.round() for _ in range(_MOST_ROUNDS))
             if not (is_near and climb.sums.draws and _distance(anchor, climb.state) > _FAR):
                 break
+        else:
+            is_near = False
         miss, (cov, noise) = np.inf, np.zeros((2, *(len(theta) + len(kinds),) * 2))
         for _ in range(_MOST_ROUNDS // 5 * is_near):
             report("Computing standard errors")

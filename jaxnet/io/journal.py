@@ -30,12 +30,12 @@ _OURS = re.compile(r"(\.\w+\.)?([0-9a-f]{32}\.npz|seed)")
 def digest(*parts: Any) -> str:
     """Of pytrees of arrays, numbers and text."""
     total = hashlib.blake2b(digest_size=16)
-    for leaf in jax.tree.leaves(parts):
+    for leaf in jax.tree.leaves(parts, is_leaf=lambda part: part is None):
         if hasattr(leaf, "dtype"):
             total.update(f"{leaf.dtype}{leaf.shape}".encode())
             total.update(np.ascontiguousarray(leaf).data)
         else:
-            total.update(repr(leaf).encode())
+            total.update(f"{leaf!r},".encode())
     return total.hexdigest()
 
 

@@ -99,7 +99,7 @@ class Fit:
     def draws(self) -> dict[str, np.ndarray]:
         """Posterior draws by name, as (chain, draw, ...): each coefficient, then any arrays."""
         if "draws" not in self.state:
-            raise ModelError("Only a fit with method='mcmc' has posterior draws.")
+            raise ModelError("Only a fit with method='mcmc' or 'importance' has posterior draws.")
         arrays = {k.removeprefix(_DRAWS): v for k, v in self.state.items() if k.startswith(_DRAWS)}
         return self.chains | arrays
 

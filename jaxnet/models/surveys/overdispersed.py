@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads import runtime
+from jaxnet.dyads.numerics import log_rising
 from jaxnet.inference.diagnostics import effective_size, r_hat
 from jaxnet.models.surveys.answers import Answers
 from jaxnet.progress import report
@@ -36,23 +37,12 @@ class _Data(NamedTuple):
     log_share: jax.Array
 
 
-def log_rising(r: jax.Array, y: jax.Array) -> jax.Array:
-    """log Γ(r + y) − log Γ(r), by Stirling's series at r + 4, which does not cancel at large r."""
-
-    def tail(x: jax.Array) -> jax.Array:
-        return (1 / 12 - 1 / (360 * x * x)) / x
-
-    a = r + 4
-    shift = (1 + y / r) * (1 + y / (r + 1)) * (1 + y / (r + 2)) * (1 + y / (r + 3))
-    main = (a - 0.5) * jnp.log1p(y / a) + y * (jnp.log(a + y) - 1)
-    return main + tail(a + y) - tail(a) - jnp.log(shift)
-
-
 def log_cells(values: Values, counts: jax.Array) -> jax.Array:
     """The log-probability of each of (group, respondent), but for log(count!)."""
     log_omega, excess = jax.nn.softplus(values.excess)[:, None], values.excess[:, None]
+    log_mean = values.alpha + values.beta[:, None]
     r = jnp.exp(values.alpha) * jnp.exp(values.beta[:, None] - excess)
-    return log_rising(r, counts) - r * log_omega + counts * (excess - log_omega)
+    return log_rising(r, counts) - r * log_omega + counts * (log_mean - log_omega)
 
 
 def _normal_law(x: jax.Array, scale: float, noise: jax.Array) -> tuple[jax.Array, jax.Array]:
