@@ -79,8 +79,9 @@ def test_a_sample_of_dyads_keeps_the_skew_of_the_posterior(monkeypatch):
         jn.fit(MODEL, NET, method="importance", prior=PRIOR, seed=0)
 
 
-def test_a_covariate_of_a_few_dyads_keeps_its_skew():
+def test_a_covariate_of_a_few_dyads_keeps_its_skew(monkeypatch):
     """One of 20 pairs of kin is tied, so their log-odds is that of a Beta(1, 19)."""
+    monkeypatch.setattr(densities, "_SAMPLE_SIZES", (1000, 10**5))
     net = jn.erdos_renyi(400, 0.01, seed=0)
     untied = np.argwhere(np.triu(net.adjacency().toarray() == 0, 1))
     kin = np.zeros((400, 400))
