@@ -78,7 +78,8 @@ class BoundERGM:
         n, longest = net.n_nodes, store.longest_row(net.edge_index, net.n_nodes, net.directed)
         room = n if n <= _MOST_NODES_WITH_FULL_ROWS else max(4 * longest, 64)
         layout = store.layout_for(n, net.directed, room)
-        x = rows.x if isinstance(rows.x, np.ndarray) else rows.x.toarray()
+        x, tied, _, is_open = (part[rows.kind] for part in rows.kinds)
+        x = x if isinstance(x, np.ndarray) else x.toarray()
         driver = problem.driver
         return cls(
             spec.moves(spec.parameters.natural(start)),
@@ -86,7 +87,7 @@ class BoundERGM:
             problem.space,
             np.linalg.pinv(problem.space.basis),
             problem.space.free(start),
-            (x, np.where(rows.tied, 1.0, -1.0), rows.weight * rows.is_open),
+            (x, np.where(tied, 1.0, -1.0), rows.weight * is_open),
             problem.observed,
             store.pack(net.edge_index, layout),
             layout,

@@ -8,6 +8,7 @@ from jax import Array, lax
 
 from jaxnet.errors import ModelError
 from jaxnet.models.ergm.neighbourhood import at
+from jaxnet.network.padding import bucket, padded
 from jaxnet.terms.parser import parse
 
 _UNBOUNDED = 2**30
@@ -52,7 +53,9 @@ class Unobserved(eqx.Module):
         tails, heads = pairs[np.lexsort(pairs.T[::-1])].T
         starts = np.searchsorted(tails, np.arange(len(is_ego) + 1)).astype(np.int32)
         halvings = int(np.diff(starts).max()).bit_length()
-        return cls(is_ego, starts, np.append(heads, -1).astype(np.int32), halvings)
+        heads = np.append(heads, -1).astype(np.int32)
+        starts = padded(starts, bucket(len(is_ego)) + 1)
+        return cls(padded(is_ego), starts, padded(heads), bucket(halvings, least=4) * (halvings > 0))
 
     def holds(self, i: Array, j: Array) -> Array:
         low, end = at(self.starts, i), at(self.starts, i + 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -187,9 +188,11 @@ class ERGM(Model):
         if isinstance(fit.network, GroupedNetwork):
             return {}
         spec = self._fitted(fit)[0]
+        if len(fit.networks) == 1:
+            return {"model statistics": partial(statistics, spec)}
         others = spec.net.edge_index[fit.network.n_edges :]
         # With several networks, the statistics of all but the first are taken away again.
-        rest = statistics(spec, spec.net.with_ties(others)) if len(fit.networks) > 1 else 0
+        rest = statistics(spec, spec.net.with_ties(others))
 
         def model_statistics(net: Network) -> pd.Series:
             return statistics(spec, spec.net.with_ties(np.vstack([net.edge_index, others]))) - rest

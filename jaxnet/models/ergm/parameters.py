@@ -27,12 +27,13 @@ class Parameters(eqx.Module):
     decays: tuple[Decay, ...] = eqx.field(static=True)
 
     def natural(self, coef: Any) -> Any:
-        """For NumPy or JAX coefficients."""
+        """For NumPy or JAX coefficients, along the last axis."""
         xp = coef.__array_namespace__()
-        eta = self.base + (self.linear * coef).sum(axis=1)
+        eta = self.base + (self.linear * coef[..., None, :]).sum(axis=-1)
         for k, first, count in self.decays:
-            ratios = xp.where(np.arange(count) > 0, -xp.expm1(-coef[k + 1]), 1)
-            eta = eta + xp.pad(coef[k] * xp.cumprod(ratios), (first, len(eta) - first - count))
+            ratios = xp.where(np.arange(count) > 0, -xp.expm1(-coef[..., k + 1, None]), 1)
+            ends = [(0, 0)] * (coef.ndim - 1) + [(first, len(self.base) - first - count)]
+            eta = eta + xp.pad(coef[..., k, None] * xp.cumprod(ratios, axis=-1), ends)
         return eta
 
     def jacobian(self, coef: np.ndarray) -> np.ndarray:
@@ -45,9 +46,10 @@ class Parameters(eqx.Module):
             slopes[first : first + count, k + 1] = coef[k] * derivative
         return slopes
 
-    def allows(self, coef: np.ndarray) -> bool:
+    def allows(self, coef: np.ndarray) -> Any:
         """Whether every decay gives weights that level off."""
-        return all(-0.6 < coef[decay.coefficient + 1] < 20 for decay in self.decays)
+        decays = coef[..., [decay.coefficient + 1 for decay in self.decays]]
+        return ((decays > -0.6) & (decays < 20)).all(axis=-1)
 
 
 class Subspace(NamedTuple):
@@ -57,7 +59,7 @@ class Subspace(NamedTuple):
     basis: np.ndarray
 
     def coef(self, free: np.ndarray) -> np.ndarray:
-        return self.origin + self.basis @ free
+        return self.origin + free @ self.basis.T
 
     def free(self, coef: np.ndarray) -> np.ndarray:
         return np.linalg.lstsq(self.basis, coef - self.origin)[0]

@@ -1,18 +1,21 @@
 """Change statistics at chosen dyads of a fixed network, and its statistics, in float64."""
 
+from dataclasses import replace
+
 import jax
 import numpy as np
 
-from jaxnet.dyads.runtime import cast
 from jaxnet.models.ergm import store
 from jaxnet.models.ergm.chains.drivers import cpu_device
 from jaxnet.models.ergm.chains.serial import visit
 from jaxnet.models.ergm.specification import Specification
 from jaxnet.network.network import Network
 from jaxnet.network.padding import padded
+from jaxnet.terms.design import Design
 
 _BLOCK = 2**14
-# Up to this many nodes, every network of a size has the same layout and so the same compiled code.
+_NO_COVARIATES = Design((), ())  # So that all formulas with these terms share compiled code.
+# Up to this many nodes, rows are either short or full, so there is little to compile.
 _MOST_NODES_WITH_FULL_ROWS = 512
 
 
@@ -25,14 +28,14 @@ class Reader:
     def __init__(self, spec: Specification, net: Network, twin: bool = False) -> None:
         self.spec, self.net = spec, net
         n, self._ties = net.n_nodes, net.edge_index
-        room = 2 * store.longest_row(self._ties, n, net.directed) + 2
+        room = store.ample(n, store.longest_row(self._ties, n, net.directed) + 2)
+        if n <= _MOST_NODES_WITH_FULL_ROWS and room > store.ample(n, 0):
+            room = _MOST_NODES_WITH_FULL_ROWS
         if twin:
             self._ties = np.concatenate([self._ties, self._ties + n])
         # Dyad-independent terms read no neighbours, so a hub costs them nothing.
         if spec.changes.widths:
-            self._layout = store.layout_for(
-                n * (1 + twin), net.directed, n if n <= _MOST_NODES_WITH_FULL_ROWS else room
-            )
+            self._layout = store.layout_for(store.capacity(n * (1 + twin)), net.directed, room)
 
     def dependent(self, dyads: np.ndarray) -> np.ndarray:
         """The terms' change statistics at (k, 2) positions."""
@@ -40,20 +43,22 @@ class Reader:
 
     def totals(self) -> np.ndarray:
         """Every column's statistic, found by adding the ties one by one to an empty network."""
-        ties, changes = self.net.edge_index, self.spec.changes
+        ties = self.net.edge_index
         gained = self._visit(ties[:0], ties, toggling=True).sum(axis=0)
         covariates = self.spec.covariates.rows(*ties.T).sum(axis=0)
-        return np.concatenate([covariates, changes.when_empty(self.net.directed) + gained])
+        return np.concatenate([covariates, self.spec.when_empty + gained])
 
     def _visit(self, ties: np.ndarray, dyads: np.ndarray, toggling: bool) -> np.ndarray:
         found = np.zeros((len(dyads), sum(self.spec.changes.widths)))
         if not found.size:
             return found
         with jax.enable_x64(), jax.default_device(cpu_device()):
-            changes = cast(self.spec.changes, np.float64)
-            table = jax.device_put(store.pack(ties, self._layout))
+            changes = replace(self.spec.changes, design=_NO_COVARIATES)
+            table = store.pack(ties, self._layout)
+            if len(dyads) > _BLOCK:
+                changes = jax.device_put(changes)
             for start in range(0, len(dyads), _BLOCK):
-                block = dyads[start : start + _BLOCK].astype(np.int32)
+                block = dyads[start : start + _BLOCK].astype(np.int32, "C")
                 table, rows = visit(
                     table,
                     changes,

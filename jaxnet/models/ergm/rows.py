@@ -6,57 +6,72 @@ alike in covariates and degrees, or, where there would be too many groups, are s
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
-import pandas as pd
 lazy from scipy.sparse import csr_array, hstack
 
 from jaxnet.models.ergm.chains.births import Births
 from jaxnet.models.ergm.changes import on_device
 from jaxnet.models.ergm.reader import Reader
-from jaxnet.models.ergm.specification import Specification
+from jaxnet.models.ergm.specification import Specification, numbered
 from jaxnet.network.network import Network
+from jaxnet.network.padding import padded
 
 FEW_DYADS = 100_000
 MOST_ROWS = 4_000_000
 _MOST_DENSE_COLUMNS = 48
+_MOST_COLUMNS_TO_MERGE = 12
 
 
-@dataclass(frozen=True, eq=False)
-class Rows:
-    """Row r stands for `weight[r]` dyads. The first `n_listed` are single dyads; the others are
-    sampled, or stand for pairs of the groups in `group`."""
+class Kinds(NamedTuple):
+    """Rows that are alike, merged. Row r stands for `weight[r]` dyads."""
 
     x: Any
     tied: np.ndarray
     weight: np.ndarray
-    ends: np.ndarray
     is_open: np.ndarray  # False where a bound on degree rules the tie out.
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Row r is of `kind[r]` and stands for `weight[r]` dyads. The first `n_listed` are single
+    dyads; the others are sampled, or stand for pairs of the groups in `group`."""
+
+    kinds: Kinds
+    kind: np.ndarray
+    weight: np.ndarray
+    ends: np.ndarray
     n_listed: int
     group: np.ndarray | None
     reader: Reader
 
     @property
     def is_exact(self) -> bool:
-        return self.group is not None or self.n_listed == len(self.tied)
+        return self.group is not None or self.n_listed == len(self.kind)
 
     def by_node(self, values: np.ndarray) -> np.ndarray:
-        """Each node's sum over its dyads. A group's sum is shared equally among its nodes."""
-        n, values = self.reader.net.n_nodes, values * self.weight
+        """Each node's sum over its dyads of a value for each kind.
 
-        def sums(rows: slice, labels: np.ndarray) -> np.ndarray:
-            return np.bincount(labels[self.ends[rows]].ravel(), np.repeat(values[rows], 2), n)
+        A group's sum is shared equally among its nodes.
+        """
+        n, values = self.reader.net.n_nodes, values.take(self.kind) * self.weight
 
-        group = np.arange(n) if self.group is None else self.group
-        shared = sums(slice(self.n_listed, None), group)[group] / np.bincount(group)[group]
-        return sums(slice(self.n_listed), np.arange(n)) + shared
+        def sums(rows: slice) -> np.ndarray:
+            tails, heads = (np.bincount(end[rows], values[rows], n) for end in self.ends.T)
+            return tails + heads
+
+        if self.group is None:
+            return sums(slice(None))
+        shared = np.bincount(self.group, sums(slice(self.n_listed, None))) / np.bincount(self.group)
+        return sums(slice(self.n_listed)) + shared[self.group]
 
     def sampling_variance(self, values: Any) -> np.ndarray:
-        """The Monte Carlo covariance of the weighted sums of (rows, k) values."""
-        drawn = slice(len(self.tied) if self.is_exact else self.n_listed, None)
-        return weighted_gram(values[drawn], self.weight[drawn] ** 2)
+        """The Monte Carlo covariance of the weighted sums of (kinds, k) values."""
+        drawn = slice(len(self.kind) if self.is_exact else self.n_listed, None)
+        squares = np.bincount(self.kind[drawn], self.weight[drawn] ** 2, len(self.kinds.tied))
+        return weighted_gram(values, squares)
 
 
 def weighted_gram(x: Any, weights: np.ndarray) -> np.ndarray:
@@ -88,18 +103,39 @@ def rows_of(
             )
         else:
             others, weight = _grouped(spec, group, listed)
-    listed = listed[~np.isin(_keys(net, listed), _keys(net, net.missing))]
-    ends, weight = np.concatenate([listed, others]), np.append(np.ones(len(listed)), weight)
-    observed = spec.net.egos[ends].any(axis=1) & net.crosses(ends)
-    n_listed, ends, weight = int(observed[: len(listed)].sum()), ends[observed], weight[observed]
+    if len(net.missing):
+        listed = listed[~np.isin(_keys(net, listed), _keys(net, net.missing))]
+    # Each end is contiguous, which is how they are read.
+    ends = np.concatenate([listed.T, others.T], axis=1, out=np.empty((2, len(listed) + len(others)), int)).T
+    n_listed, weight = len(listed), np.append(np.ones(len(listed)), weight)
+    if not spec.net.egos.all() or net.is_second is not None:
+        observed = spec.net.egos[ends].any(axis=1) & net.crosses(ends)
+        n_listed, ends, weight = int(observed[:n_listed].sum()), ends[observed], weight[observed]
 
-    is_listed = np.arange(len(ends)) < n_listed
-    tied = is_listed & np.isin(_keys(net, ends), _keys(net, net.edge_index))
-    reader = Reader(spec, net, twin=group is not None)
-    apart = np.outer(~is_listed & (group is not None), [0, net.n_nodes])
-    x = _side_by_side(spec.covariates.rows(*ends.T), reader.dependent(ends + apart))
-    is_open = has_room(spec, net, ends, tied)
-    return Rows(x, tied, weight, ends, is_open, n_listed, group, reader)
+    tied = np.isin(_keys(net, ends), _keys(net, net.edge_index))
+    tied[n_listed:] = False
+    reader, apart = Reader(spec, net, twin=group is not None), ends.copy("K")
+    apart[n_listed:, 1] += net.n_nodes * (group is not None)
+    dependent, is_open = reader.dependent(apart), has_room(spec, net, ends, tied)
+    kind, some = _kinds(spec, ends, dependent, 2 * tied + is_open)
+    x = _side_by_side(spec.covariates.rows(*ends[some].T), dependent[some])
+    kinds = Kinds(x, tied[some], np.bincount(kind, weight), is_open[some])
+    return Rows(kinds, kind, weight, ends, n_listed, group, reader)
+
+
+def _kinds(
+    spec: Specification, ends: np.ndarray, dependent: np.ndarray, flags: np.ndarray
+) -> tuple[np.ndarray, Any]:
+    """Each row's kind, and a row of each kind. Rows stay apart where few would be alike."""
+    rows, classes = np.arange(len(ends)), spec.classes
+    count = len(ends) if classes is None else int(classes.max()) + 1
+    if classes is None or count**2 > 2 * len(ends) or dependent.shape[1] > _MOST_COLUMNS_TO_MERGE:
+        return rows, slice(None)
+    pairs = classes.take(ends[:, 0]) * count + classes.take(ends[:, 1])
+    kind = numbered([4 * pairs + flags, *dependent.T])
+    some = np.empty(kind.max() + 1, int)
+    some[kind] = rows
+    return kind, some
 
 
 def _keys(net: Network, dyads: np.ndarray) -> np.ndarray:
@@ -135,8 +171,8 @@ def _pairs_within(sizes: np.ndarray, ordered: bool, with_self: bool) -> np.ndarr
     for first, size in zip(np.cumsum(sizes) - sizes, sizes, strict=True):
         wanted = ~np.tri(size, k=-1, dtype=bool) | ordered
         np.fill_diagonal(wanted, with_self)
-        pairs.append(first + np.argwhere(wanted))
-    return np.concatenate(pairs)
+        pairs.append(first + np.array(np.nonzero(wanted)))
+    return np.concatenate(pairs, axis=1).T
 
 
 def _every_dyad(spec: Specification) -> np.ndarray:
@@ -164,18 +200,13 @@ def _near(net: Network, reach: int, most: int) -> np.ndarray | None:
 
 def _groups(spec: Specification, net: Network, most: int) -> np.ndarray | None:
     """Each node's group, numbered network by network, if they make few enough pairs."""
-    own, complete = spec.traits
-    if not complete:
+    if spec.classes is None:
         return None
-    columns = [spec.pool.member, spec.net.egos, *own.T]
+    columns = [spec.pool.member, spec.net.egos, spec.classes]
     if spec.changes.terms or spec.most_degrees is not None:
         matrix = net.adjacency()
         columns += [*_degrees(net), matrix.multiply(matrix.T).sum(axis=1)]
-    # Nodes come network by network, and `factorize` numbers in order of appearance.
-    group = np.zeros(net.n_nodes, int)
-    for column in columns:
-        codes, levels = pd.factorize(column)
-        group = pd.factorize(group * len(levels) + codes)[0]
+    group = numbered(columns)  # Nodes come network by network, and so then do groups.
     counts = _groups_in_each(spec, group)
     return group if counts @ counts / (2 - net.directed) <= most else None
 
@@ -214,7 +245,8 @@ def _sampled(
     each = -(-size // net.n_nodes)
     i = np.repeat(np.arange(net.n_nodes, dtype=np.int32), each)
     words = np.random.default_rng(seed).integers(2**32, size=(len(i), 2), dtype=np.uint32)
-    j, forth, back = jax.device_get(_births_from(on_device(births), i, spec.pool.member[i], words))
+    drawn = _births_from(on_device(births), *map(padded, (i, spec.pool.member[i], words)))
+    j, forth, back = (part[: len(i)] for part in jax.device_get(drawn))
     dyads = np.column_stack([i, j] if net.directed else [np.minimum(i, j), np.maximum(i, j)])
     kept = (i != j) & ~np.isin(_keys(net, dyads), known)
     tickets = (forth if net.directed else forth + back)[kept].astype(float)

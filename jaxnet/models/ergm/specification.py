@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from jaxnet.errors import InputError, ModelError, alternatives, some
 from jaxnet.models.ergm.chains.births import Births, births_for
@@ -67,6 +68,15 @@ def written_terms(formula: Any) -> list[tuple[Written, bool]]:
     if not found:
         raise ModelError("The formula has no terms. Start with 'edges'.")
     return found
+
+
+def numbered(columns: Sequence[np.ndarray]) -> np.ndarray:
+    """A number for each distinct row of the columns, in order of appearance."""
+    numbers = pd.factorize(columns[0])[0]
+    for column in columns[1:]:
+        codes, levels = pd.factorize(column)
+        numbers = pd.factorize(numbers * len(levels) + codes)[0]
+    return numbers
 
 
 def _piece(term: Written, is_offset: bool, net: Network) -> Piece:
@@ -148,7 +158,12 @@ class Specification:
     def changes(self) -> Changes:
         built = [piece.built for piece in self.pieces if isinstance(piece.built, Built)]
         terms, widths = tuple(b.term for b in built), tuple(b.width for b in built)
-        return Changes(self.covariates.design, terms, widths, self.pool.sizes, self.pool.member)
+        networks = padded(self.pool.member)
+        return Changes(self.covariates.design, terms, widths, self.pool.sizes, networks)
+
+    @cached_property
+    def when_empty(self) -> np.ndarray:
+        return self.changes.when_empty(self.net.directed)
 
     @cached_property
     def parameters(self) -> Parameters:
@@ -180,20 +195,28 @@ class Specification:
         columns += [] if self.net.is_second is None else [self.net.is_second]
         return np.column_stack(columns), all(own is not None for own in values)
 
+    @cached_property
+    def classes(self) -> np.ndarray | None:
+        """A number for each set of nodes that the covariates cannot tell apart, if there are any."""
+        own, complete = self.traits
+        return numbered(list(own.T)) if complete else None
+
     def births(self, eta: np.ndarray) -> Births:
         def log_odds(i: np.ndarray, j: np.ndarray) -> np.ndarray:
             own = self.covariates.rows(i, j) @ eta[: self.changes.design.width]
             return np.where(self.net.crosses(np.column_stack([i, j])), own, -np.inf)
 
         mean_ties = 2 * self.net.n_edges / self.net.n_nodes
-        return births_for(self.traits[0], self.pool.member, log_odds, mean_ties)
+        return births_for(self.traits[0], self.classes, self.pool.member, log_odds, mean_ties)
 
     def moves(self, eta: np.ndarray, only_unobserved: bool = False) -> Moves:
         """Moves that are valid under any parameters, and efficient near `eta`."""
         only = None
         if only_unobserved:
             only = Unobserved.of(self.net.egos, self.net.missing, self.net.directed)
-        return Moves(self.changes, self.births(eta), self.most_degrees, only, self.net.is_second)
+        is_second = None if self.net.is_second is None else padded(self.net.is_second)
+        n_nodes = np.int32(self.net.n_nodes)
+        return Moves(self.changes, self.births(eta), n_nodes, self.most_degrees, only, is_second)
 
     def subspace(self, offset_coef: Sequence[float]) -> Subspace:
         """The coefficients that are not offsets, standardised. Decays start where they were set."""

@@ -6,17 +6,20 @@ import equinox as eqx
 import numpy as np
 
 from jaxnet.errors import InputError
+from jaxnet.network.padding import bucket
 
 # Up to this many nodes a row also holds its neighbours as bits, which makes look-ups O(1).
 MOST_NODES_WITH_BITS = 2048
 MOST_BYTES = 2**31
+# Up to this many nodes a table is small enough to leave much of it empty.
+_FEW_NODES = 2**14
 
 
 class Layout(eqx.Module):
     """The shape of a table whose rows read [degree, `width` neighbours, `words` of bits].
 
     A directed network has two rows a node: row v lists whom v sends to, row n + v who sends to v.
-    Unused places in a list hold -1.
+    Unused places in a list hold -1. `n_nodes` may exceed the network's, whose nodes come first.
     """
 
     n_nodes: int = eqx.field(static=True)
@@ -40,9 +43,19 @@ class Layout(eqx.Module):
         return layout_for(self.n_nodes, self.directed, 4 * self.width, bits=self.words > 0)
 
 
+def capacity(n_nodes: int) -> int:
+    """`n_nodes` rounded up, so that networks of similar size share compiled code."""
+    return bucket(n_nodes, least=32, steps=1 if n_nodes <= _FEW_NODES else 4)
+
+
+def ample(n_nodes: int, room: int) -> int:
+    """`room`, or where memory is no concern as much as most sparse networks need."""
+    return max(room, 64) if n_nodes <= _FEW_NODES else room
+
+
 def most_neighbours(n_nodes: int) -> int:
     """No table of this many nodes has longer lists."""
-    return min(n_nodes, MOST_BYTES // (4 * max(n_nodes, 1)))
+    return min(capacity(n_nodes), MOST_BYTES // (2 * capacity(n_nodes)))
 
 
 def layout_for(n_nodes: int, directed: bool, room: int, bits: bool | None = None) -> Layout:
@@ -54,7 +67,7 @@ def layout_for(n_nodes: int, directed: bool, room: int, bits: bool | None = None
     needed = 4 * layout.n_rows * layout.n_columns
     if needed > MOST_BYTES:
         raise InputError(
-            f"An ERGM keeps room for the largest degree at every node: {n_nodes:,} nodes with "
+            f"An ERGM keeps room for the largest degree at every node: "
             f"{width:,} places each need {needed / 2**30:.1f} GB, and the limit is "
             f"{MOST_BYTES / 2**30:.0f} GB. Use a subgraph, or one without the largest hubs."
         )
@@ -90,9 +103,10 @@ def pack(edges: np.ndarray, layout: Layout) -> np.ndarray:
 
 def unpack(table: Any, layout: Layout) -> np.ndarray:
     """The (m, 2) positions of a table's ties."""
-    lists = np.asarray(table)[: layout.n_nodes, 1 : 1 + layout.width]
-    tails, slots = np.nonzero(lists >= 0)
-    edges = np.column_stack([tails, lists[tails, slots]])
+    rows = np.asarray(table)[: layout.n_nodes]
+    tails = np.repeat(np.arange(len(rows)), degrees := rows[:, 0])
+    slots = np.arange(len(tails)) - (np.cumsum(degrees) - degrees)[tails]
+    edges = np.column_stack([tails, rows[tails, 1 + slots]])
     return edges if layout.directed else edges[edges[:, 0] < edges[:, 1]]
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxnet.models.ergm.neighbourhood import at
+from jaxnet.network.padding import padded
 
 TICKETS = 16  # For each of a node's ties.
 MOST_CLASSES = 256
@@ -24,7 +25,10 @@ def below(word: Array, bound: Any) -> Array:
 
 
 class Births(eqx.Module):
-    """Draws the other end of a new tie: first a class of nodes, then one of its members."""
+    """Draws the other end of a new tie: first a class of nodes, then one of its members.
+
+    Nodes and classes are padded, so that their numbers do not call for new code.
+    """
 
     classes: Any  # (n,) each node's class
     lottery: Any  # (classes, draws) the class that each of a class's draws leads to
@@ -49,19 +53,22 @@ class Births(eqx.Module):
 
 def births_for(
     traits: np.ndarray,
+    alike: np.ndarray | None,
     networks: np.ndarray,
     log_odds: Callable[[np.ndarray, np.ndarray], np.ndarray],
     mean_ties: float,
 ) -> Births:
     """Proposals that follow `log_odds(i, j)`, which depends on the (n, k) `traits` of the nodes.
 
-    `mean_ties` is the number of ties at a typical node; if it is 0, `log_odds` decides.
+    `alike` numbers the sets of nodes that it cannot tell apart. `mean_ties` is the number of ties
+    at a typical node; if it is 0, `log_odds` decides.
     """
-    classes = _classes(traits)
+    is_exact = alike is not None and alike.max() < MOST_CLASSES
+    classes = alike if alike is not None and is_exact else _classes(traits)
     count = classes.max() + 1
     sizes = np.bincount(classes)
     by_class, firsts = np.argsort(classes, kind="stable"), np.cumsum(sizes) - sizes
-    shape = (count, count, min(64, max(2, _PROBES // count**2)))
+    shape = (count, count, 1 if is_exact else min(64, max(2, _PROBES // count**2)))
     rng = np.random.default_rng(0)
     i = by_class[firsts[:, None, None] + rng.integers(sizes[:, None, None], size=shape)]
     j = by_class[firsts[None, :, None] + rng.integers(sizes[None, :, None], size=shape)]
@@ -77,12 +84,13 @@ def births_for(
     cell = networks * count + classes
     in_cell = np.bincount(cell, minlength=(networks.max() + 1) * count)
     cells = np.stack([np.cumsum(in_cell) - in_cell, in_cell], axis=-1).reshape(-1, count, 2)
+    spare = MOST_CLASSES - count
     return Births(
-        classes.astype(np.int32),
-        lottery.reshape(count, _DRAWS),
-        draws / _DRAWS,
-        np.argsort(cell, kind="stable").astype(np.int32),
-        cells.astype(np.int32),
+        padded(classes.astype(np.int32)),
+        padded(lottery.reshape(count, _DRAWS), MOST_CLASSES),
+        np.pad((draws / _DRAWS).astype(np.float32), (0, spare)),
+        padded(np.argsort(cell, kind="stable").astype(np.int32)),
+        np.pad(cells.astype(np.int32), [(0, 0), (0, spare), (0, 0)]),
         np.int32(_BIRTHS_FOR_A_TIE * TICKETS * max(mean_ties, 0.25)),
     )
 

@@ -47,7 +47,7 @@ class Chains:
         self.moves = self.driver.share(on_device(moves, self.driver.device))
         self.net, self.seed, self.most_ties = net, seed, most_ties
         self.proposals = 0
-        layout = store.layout_for(net.n_nodes, net.directed, self.driver.headroom * (longest + 2))
+        layout = store.layout_for(store.capacity(net.n_nodes), net.directed, self.driver.room)
         one = State(store.pack(net.edge_index, layout), np.int32(net.n_edges), np.int32(0), False)
         states = State(*(np.broadcast_to(part, (self.n_chains, *np.shape(part))) for part in one))
         gains = np.zeros((self.n_chains, moves.changes.width))

@@ -13,7 +13,7 @@ from jaxnet.dyads import devices
 from jaxnet.models.ergm.chains import many, serial
 from jaxnet.models.ergm.chains.moves import Moves
 from jaxnet.models.ergm.chains.serial import State
-from jaxnet.models.ergm.store import Layout
+from jaxnet.models.ergm.store import Layout, ample
 
 DRIVERS = ("auto", "serial", "many")
 
@@ -54,7 +54,7 @@ def _pieces(n_draws: int, interval: int, block: int) -> list[tuple[int, int, int
 class Driver(ABC):
     n_chains: int
     device: Any
-    headroom: int  # Rows have room for this many times the largest degree.
+    room: int  # For how many neighbours a row has room at first.
 
     @abstractmethod
     def place(self, states: State) -> Any:
@@ -80,9 +80,8 @@ class Driver(ABC):
 class Serial(Driver):
     """A chain on each core of each process."""
 
-    headroom = 4
-
-    def __init__(self) -> None:
+    def __init__(self, n_nodes: int, longest: int) -> None:
+        self.room = ample(n_nodes, 4 * (longest + 2))
         cores = os.process_cpu_count()
         local = int(
             devices.from_all(np.array([min(max(cores or 2, 2), _MOST_SERIAL_CHAINS)])).min()
@@ -143,10 +142,8 @@ def _aligned_words(rows: int, columns: int) -> np.ndarray:
 class Many(Driver):
     """Vectorised chains, each making many moves a round, shared among the devices."""
 
-    headroom = 2
-
     def __init__(self, device: Any, n_nodes: int, n_edges: int, longest: int) -> None:
-        self.device, self.mesh = device, devices.mesh()
+        self.device, self.mesh, self.room = device, devices.mesh(), 2 * (longest + 2)
         self.per_round = many.moves_per_round(n_nodes, n_edges)
         # A round holds the rows of every neighbour of every proposal.
         width = min(n_nodes, max(16, 4 * longest))
@@ -197,5 +194,5 @@ class Many(Driver):
 def choose(driver: str, n_nodes: int, n_edges: int, longest: int) -> Driver:
     (device,) = jax.device_put(np.int32(0)).devices()
     if driver == "serial" or (driver == "auto" and device.platform == "cpu"):
-        return Serial()
+        return Serial(n_nodes, longest)
     return Many(device, n_nodes, n_edges, longest)

@@ -50,7 +50,7 @@ def _round(
 
     def one(words: Array, is_active: Array) -> Any:
         graph = Vectorised(state.table, layout)
-        i = below(words[-1], layout.n_nodes)
+        i = below(words[-1], moves.n_nodes)
         dyad, movable = moves.propose(graph, i, words)
         to_propose = len(graph.claims())
         tickets = moves.births.tickets + TICKETS * graph.stubs(i)

@@ -41,6 +41,7 @@ class Moves(eqx.Module):
 
     changes: Changes
     births: Births
+    n_nodes: Any
     most_degrees: Any = None  # The bounds on out-degree and in-degree.
     only: Unobserved | None = None
     is_second: Any = None  # Each node's mode, in a bipartite network.

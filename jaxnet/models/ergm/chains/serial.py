@@ -69,7 +69,7 @@ def _step(moves: Moves, layout: Layout, eta: Array, noise: list[Array], carry: A
     stubs, births = graph.stubs(state.cursor), moves.births.tickets
     slot = lax.div(below(noise[-2], births + TICKETS * stubs), np.int32(TICKETS))
     i = lax.select(
-        slot < stubs, graph.stub(state.cursor, slot)[0], below(noise[-1], layout.n_nodes)
+        slot < stubs, graph.stub(state.cursor, slot)[0], below(noise[-1], moves.n_nodes)
     )
     dyad, movable = moves.propose(graph, i, noise)
 
@@ -77,9 +77,8 @@ def _step(moves: Moves, layout: Layout, eta: Array, noise: list[Array], carry: A
         return pending.done(), state.full, state.ties, gained
 
     def consider() -> Any:
-        total = births.astype(eta.dtype) * layout.n_nodes + 2 * TICKETS * state.ties.astype(
-            eta.dtype
-        )
+        n_nodes, ties = moves.n_nodes.astype(eta.dtype), state.ties.astype(eta.dtype)
+        total = births.astype(eta.dtype) * n_nodes + 2 * TICKETS * ties
         verdict = moves.judge(graph, i, dyad, eta, noise, (total, 2 * TICKETS))
 
         def move() -> Any:

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from jaxnet.dyads.observed import Observed
 from jaxnet.errors import InputError, ModelError
 from jaxnet.inference import independent
 from jaxnet.inference.priors import Normal
-from jaxnet.models.ergm.fitting import exchange, mple
+from jaxnet.models.ergm.fitting import mple
 from jaxnet.models.ergm.fitting.loglik import log_likelihood
 from jaxnet.models.ergm.fitting.mcmle import Fitter
+from jaxnet.models.ergm.fitting.posterior import posterior
 from jaxnet.models.ergm.fitting.problem import Outcome, Problem
 from jaxnet.models.ergm.independent import Logit
 from jaxnet.models.ergm.rows import MOST_ROWS
@@ -51,18 +53,24 @@ def estimate(
     if options.method == "mple" or (options.method == "mcmle" and spec.is_independent):
         problem = problem_with(MOST_ROWS)
         outcome = mple.fit(problem)
-        if outcome.converged:
+        if outcome.converged and spec.parameters.decays:
             _require_room(spec, outcome.coef, problem.observed)
         return outcome
 
     problem = problem_with(_ROWS_FOR_A_START if spec.pool.is_whole else MOST_ROWS)
+    # Idle BLAS threads spin, which takes cores from the chains.
+    with threadpool_limits(1, "blas"):
+        return _by_simulation(problem, options.method)
+
+
+def _by_simulation(problem: Problem, method: str) -> Outcome:
     fitter = Fitter(problem)
     outcome = fitter.run()
-    if outcome.converged and options.method == "mcmc":
-        outcome = exchange.posterior(fitter, outcome)
+    if outcome.converged and method == "mcmc":
+        outcome = posterior(fitter, outcome)
     if not outcome.converged:
         return outcome
-    _require_room(spec, outcome.coef, problem.observed + fitter.runs[0].mean.clip(0))
+    _require_room(problem.spec, outcome.coef, problem.observed + fitter.runs[0].mean.clip(0))
     loglik, error = log_likelihood(problem, outcome.coef, fitter.runs)
     return replace(outcome, loglik=loglik, loglik_error=error)
 
@@ -93,6 +101,8 @@ def _require_estimable(spec: Specification, net: Data, options: Options) -> None
 
 def _require_possible(problem: Problem, offset_coef: Sequence[float]) -> None:
     spec = problem.spec
+    if not spec.is_offset.any():
+        return
     seen = (problem.observed @ spec.parameters.jacobian(problem.space.origin))[spec.is_offset]
     for name, coef, value in zip(
         np.array(spec.names)[spec.is_offset], offset_coef, seen, strict=True

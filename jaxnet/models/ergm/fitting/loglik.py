@@ -102,7 +102,7 @@ def _start(problem: Problem) -> np.ndarray:
     start = spec.parameters.natural(problem.independent.coef)
     start[spec.changes.design.width :] = 0
     if spec.most_degrees is not None:
-        odds = np.exp(np.minimum(rows.x @ start, 30))
+        odds = np.exp(np.minimum(rows.kinds.x @ start, 30))
         if spec.pool.n_unobserved:  # A single imputed tie might break the bound.
             log_chance, ties = np.log(odds.max() * spec.pool.n_dyads), 1
         else:
@@ -121,4 +121,4 @@ def _independent(problem: Problem, eta: np.ndarray) -> tuple[float, float]:
             exact = ExactSum(model, observed, Lists(model, observed.n_pairs))
             return exact.value(eta[: spec.changes.design.width]), 0.0
     each = Logistic.of(rows, eta, bounded=False).log_prob
-    return float(rows.weight @ each), float(rows.sampling_variance(each[:, None])[0, 0] ** 0.5)
+    return float(rows.kinds.weight @ each), float(rows.sampling_variance(each[:, None])[0, 0] ** 0.5)

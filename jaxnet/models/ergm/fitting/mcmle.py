@@ -38,7 +38,7 @@ class Fitter:
             self.chains.append(problem.chains(start.coef, True))
         self.times = [4 * sweep(spec.net)] * len(self.chains)
         each = Logistic.of(problem.rows, spec.parameters.natural(start.coef))
-        self.local = weighted_gram(problem.rows.x, problem.rows.weight * each.variance)
+        self.local = weighted_gram(problem.rows.kinds.x, problem.rows.kinds.weight * each.variance)
         self.pilot = 20 + 5 * self.space.basis.shape[1]
         cost = 1 + spec.net.n_edges / spec.net.n_nodes / 2
         self.budget = max(1e9 / cost, 5_000 * sweep(spec.net))

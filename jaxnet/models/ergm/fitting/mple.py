@@ -65,7 +65,7 @@ def _sandwich(problem: Problem, pseudo: Pseudo, peak: Peak) -> tuple[np.ndarray,
     if not peak.inverse.any():
         return peak.inverse, "No coefficient has a finite estimate."
     note = "Standard errors are a sandwich in which dyads that share a node may be correlated."
-    small = len(problem.rows.tied) <= _MOST_ROWS_TO_SIMULATE
+    small = len(problem.rows.kind) <= _MOST_ROWS_TO_SIMULATE
     if small and problem.spec.net.n_edges <= _MOST_TIES_TO_SIMULATE:
         report("Simulating for the standard errors")
         try:
@@ -78,8 +78,8 @@ def _sandwich(problem: Problem, pseudo: Pseudo, peak: Peak) -> tuple[np.ndarray,
 
 
 def _over_nodes(pseudo: Pseudo, peak: Peak) -> np.ndarray:
-    point, rows, slopes = peak.point, pseudo.rows, pseudo.slopes(peak.point.theta)
-    squares = weighted_gram(rows.x, rows.weight * pseudo.logistic(point.theta).residual ** 2)
+    point, kinds, slopes = peak.point, pseudo.rows.kinds, pseudo.slopes(peak.point.theta)
+    squares = weighted_gram(kinds.x, kinds.weight * pseudo.logistic(point.theta).residual ** 2)
     moments = point.moments._replace(squares=slopes.T @ squares @ slopes)
     point = Point(point.theta, moments, point.penalty)
     return uncertainty.robust_covariance(point, peak.inverse, pseudo.node_products(point.theta))

@@ -84,7 +84,7 @@ class Problem:
     def independent(self) -> Peak:
         """The fit of the dyad-independent terms alone."""
         spec, start = self.spec, self.space.origin.copy()
-        density = self.rows.tied.sum() / self.rows.weight.sum()
+        density = np.average(self.rows.kinds.tied, weights=self.rows.kinds.weight)
         is_edges = [piece.is_edges and not piece.is_offset for piece in spec.piece_of]
         start[is_edges] = np.log(density / (1 - density))
         space = self.space.moving(~spec.is_dependent)
@@ -95,7 +95,7 @@ class Problem:
         """From the observed number of ties to what the independent terms alone would give."""
         pool, eta = self.spec.pool, self.spec.parameters.natural(self.independent.coef)
         eta[self.spec.changes.design.width :] = 0
-        residual = self.rows.weight @ Logistic.of(self.rows, eta).residual
+        residual = self.rows.kinds.weight @ Logistic.of(self.rows, eta).residual
         ties = pool.net.n_edges - np.array([max(residual, 0), min(residual, 0)])
         return ties[0], ties[1] * pool.n_dyads / (pool.n_dyads - pool.n_unobserved)
 
@@ -126,13 +126,14 @@ class Problem:
         slopes = spec.parameters.jacobian(self.space.origin)[:, checked]
 
         def gram(rows: Rows) -> np.ndarray:
-            return slopes.T @ weighted_gram(rows.x, np.ones(len(rows.tied))) @ slopes
+            return slopes.T @ weighted_gram(rows.kinds.x, 1.0 * np.bincount(rows.kind)) @ slopes
 
         total = gram(self.rows)
         if _relation(total, spec.is_dependent[checked]) is None:
             return
         rng = np.random.default_rng(0)
-        untied = self.rows.ends[: self.rows.n_listed][~self.rows.tied[: self.rows.n_listed]]
+        listed = slice(self.rows.n_listed)
+        untied = self.rows.ends[listed][~self.rows.kinds.tied[self.rows.kind[listed]]]
         for kept, added in ((0.5, 0), (0.5, 1), (1, 2)):
             old = net.edge_index[rng.random(net.n_edges) < kept]
             other = net.with_ties(np.vstack([old, rng.permutation(untied)[: added * net.n_edges]]))
@@ -167,8 +168,9 @@ def _relation(gram: np.ndarray, suspects: np.ndarray) -> tuple[int, dict[int, fl
 
 def _scaled(spec: Specification, rows: Rows, space: Subspace) -> Subspace:
     """Free parameters of which 1 is a large change, even where change statistics are large."""
-    gram = weighted_gram(rows.x[np.flatnonzero(rows.tied)], np.ones(rows.tied.sum()))
+    tied = np.flatnonzero(rows.kinds.tied)
+    gram = weighted_gram(rows.kinds.x[tied], rows.kinds.weight[tied])
     slopes = spec.parameters.jacobian(space.origin)
-    typical = np.sqrt(np.sum(slopes * (gram @ slopes), axis=0) / max(rows.tied.sum(), 1))
+    typical = np.sqrt(np.sum(slopes * (gram @ slopes), axis=0) / max(rows.kinds.weight[tied].sum(), 1))
     scales = np.where(spec.is_dependent, np.maximum(typical, 1), 1)
     return Subspace(space.origin, space.basis / scales[:, None])

@@ -14,7 +14,7 @@ from jaxnet.models.ergm.rows import Rows, weighted_gram
 
 
 class Logistic(NamedTuple):
-    """Each row's log-probability of what was seen, its residual and its variance."""
+    """Each kind of row's log-probability of what was seen, its residual and its variance."""
 
     log_prob: np.ndarray
     residual: np.ndarray
@@ -23,12 +23,13 @@ class Logistic(NamedTuple):
     @classmethod
     def of(cls, rows: Rows, eta: np.ndarray, bounded: bool = True) -> Logistic:
         """Unless `bounded`, dyads that a bound on degree rules out count like any other."""
-        signs = np.where(rows.tied, 1, -1)
-        against = -signs * (rows.x @ eta)
+        kinds = rows.kinds
+        signs = np.where(kinds.tied, 1, -1)
+        against = -signs * (kinds.x @ eta)
         small = np.exp(-np.abs(against))
         other = np.where(against > 0, 1, small) / (1 + small)
         parts = -np.maximum(against, 0) - np.log1p(small), signs * other, small / (1 + small) ** 2
-        return cls(*(part * rows.is_open if bounded else part for part in parts))
+        return cls(*(part * kinds.is_open if bounded else part for part in parts))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class Pseudo:
         return Logistic.of(self.rows, self.natural(free), not self.independent)
 
     def moments(self, theta: np.ndarray) -> Moments:
-        x, weight, slopes = self.rows.x, self.rows.weight, self.slopes(theta)
+        x, weight, slopes = self.rows.kinds.x, self.rows.kinds.weight, self.slopes(theta)
         each = self.logistic(theta)
         value = weight @ each.log_prob if self.parameters.allows(self.space.coef(theta)) else np.nan
         # For a curved term this is the expected information, which is never indefinite.
@@ -66,13 +67,13 @@ class Pseudo:
         return Moments(np.asarray(value), gradient, -information, information)
 
     def scores(self, theta: np.ndarray) -> np.ndarray:
-        """Each row's gradient."""
-        return self.rows.x @ self.slopes(theta) * self.logistic(theta).residual[:, None]
+        """Each kind of row's gradient."""
+        return self.rows.kinds.x @ self.slopes(theta) * self.logistic(theta).residual[:, None]
 
     def node_products(self, theta: np.ndarray) -> np.ndarray:
         """The sum over nodes of the outer product of each node's total gradient."""
         residual = self.logistic(theta).residual
-        columns = [self.rows.by_node(self.rows.x @ s * residual) for s in self.slopes(theta).T]
+        columns = [self.rows.by_node(self.rows.kinds.x @ s * residual) for s in self.slopes(theta).T]
         return np.array(columns) @ np.transpose(columns)
 
 

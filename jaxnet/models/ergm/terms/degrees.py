@@ -10,6 +10,7 @@ from jaxnet.models.ergm.neighbourhood import Neighbourhood, at
 from jaxnet.models.ergm.store import most_neighbours
 from jaxnet.models.ergm.terms.base import Term
 from jaxnet.models.ergm.terms.weights import Weight
+from jaxnet.network.padding import padded
 
 
 class Degrees(Term):
@@ -46,17 +47,18 @@ class ModeDegrees(Degrees):
     """The same sum over the nodes that are `inside` one mode of a bipartite network."""
 
     inside: Any
+    share: Any
 
     def __init__(self, weight: Weight, inside: np.ndarray) -> None:
         super().__init__(weight, "all", len(inside))
-        self.inside = inside
+        self.inside, self.share = padded(inside), inside.mean()
 
     def statistic(self, adjacency: Array, directed: bool) -> Array:
-        return (self.weight(adjacency.sum(1)) * self.inside[:, None]).sum(0)
+        return (self.weight(adjacency.sum(1)) * self.inside[: len(adjacency), None]).sum(0)
 
     def change(self, graph: Neighbourhood, i: Array, j: Array) -> Array:
         return at(self.gains, lax.select(at(self.inside, i), graph.degree(i), graph.degree(j)))
 
     def when_empty(self, n_nodes: int, directed: bool) -> Any:
         # The shares of several networks add up to the whole mode.
-        return super().when_empty(n_nodes, directed) * self.inside.mean()
+        return super().when_empty(n_nodes, directed) * self.share

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import equinox as eqx
-import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads.distances import Distances, distances_on
@@ -38,8 +37,13 @@ class _Distance(Kernel):
     log: bool = eqx.field(static=True)
 
     def entries(self, i: Array, j: Array) -> list[Entry]:
-        value = self.distances.between(i, j)
-        value = jnp.log(self.constants[0] + value) if self.log else value
+        # JAX would compile for each number of dyads that NumPy asks about.
+        if all(isinstance(part, np.ndarray) for part in (i, j, self.constants)) and i.ndim == 1:
+            value: Any = self.distances.measure(i, j)
+        else:
+            value = self.distances.between(i, j)
+        if self.log:
+            value = value.__array_namespace__().log(self.constants[0] + value)
         return [Entry(0, (value - self.constants[1]) / self.constants[2])]
 
     def node_values(self) -> list[np.ndarray]:
