@@ -10,7 +10,7 @@ from scipy.special import softmax
 import jaxnet as jn
 from jaxnet.inference import diagnostics
 from jaxnet.models.ergm import store
-from jaxnet.models.ergm.chains import many, serial
+from jaxnet.models.ergm.chains import drivers, many, serial
 from jaxnet.models.ergm.chains.chains import Chains
 from jaxnet.models.ergm.chains.kernel import as_one_kernel
 from jaxnet.models.ergm.chains.moves import Moves
@@ -80,7 +80,8 @@ def test_a_chains_statistics_are_those_of_its_network(monkeypatch, bits, directe
     if driver == "many" and not bits and not SLOW:
         pytest.skip("JAXNET_SLOW_TESTS is not set")
     n = 50
-    monkeypatch.setattr(store, "MOST_NODES_WITH_BITS", n * bits)
+    monkeypatch.setattr(store, "MOST_NODES_WITH_BITS", store.capacity(n) * bits)
+    monkeypatch.setattr(drivers, "ample", lambda n, room: room)
     formula = f"edges + nodecov('hub') + {GWESP}"
     net = oracle.network(n, [], directed).with_attributes(hub=np.arange(n) % 10 == 3)
     chains, eta = chains_for(formula, net, [np.log(14 / n), np.log(8), 0.2], driver)
@@ -94,7 +95,9 @@ def test_a_chains_statistics_are_those_of_its_network(monkeypatch, bits, directe
     np.testing.assert_allclose(gains, expected, rtol=1e-5, atol=0.02)
 
 
-def test_growing_the_rows_does_not_change_the_chain():
+def test_growing_the_rows_does_not_change_the_chain(monkeypatch):
+    monkeypatch.setattr(drivers, "ample", lambda n, room: room)
+
     def run(headroom):
         net = oracle.network(40, [(0, 1)])
         chains, eta = chains_for("edges + triangle", net, [0.5, 0.0], "serial")

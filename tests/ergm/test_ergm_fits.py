@@ -7,7 +7,7 @@ from scipy.special import expit, softmax
 
 import jaxnet as jn
 from jaxnet.models.ergm import rows
-from jaxnet.models.ergm.fitting import estimate
+from jaxnet.models.ergm.fitting import estimate, pooled
 from tests.data import slow
 from tests.ergm import oracle
 from tests.ergm.oracle import GWESP
@@ -91,7 +91,13 @@ def test_a_count_of_zero_is_minus_infinity_and_the_rest_are_fitted():
 
 
 @pytest.mark.parametrize("missing", [[], pytest.param([(0, 1), (0, 5), (2, 4)], marks=slow)])
-def test_the_posterior_matches_enumeration(missing):
+@pytest.mark.parametrize("way", ["pooled runs", "by exchange"])
+def test_the_posterior_matches_enumeration(monkeypatch, way, missing):
+    def no_overlap(*_):
+        raise FloatingPointError
+
+    if way == "by exchange":
+        monkeypatch.setattr(pooled, "_balanced", no_overlap)
     net = SIX.with_missing(missing)
     fit = jn.fit(jn.ERGM(TRIANGLES), net, seed=0, method="mcmc", prior=jn.Normal(0.5, 2))
     grid = np.mgrid[-8:10:0.05, -9:5:0.05].reshape(2, -1).T
@@ -101,8 +107,19 @@ def test_the_posterior_matches_enumeration(missing):
     np.testing.assert_array_less(np.abs(fit.coef - mean), 3.5 * fit.mc_error)
     np.testing.assert_array_less(fit.mc_error, 0.06 * sd)
     np.testing.assert_allclose(fit.se, sd, rtol=0.12)
+    assert way in fit.notes[0]
     assert fit.draws["triangle"].ndim == 2
     assert (fit.diagnostics().r_hat < 1.05).all()
+
+
+def test_merging_like_rows_does_not_change_the_mple(monkeypatch):
+    net = oracle.random_network(300, 500, 0).with_missing([(0, 1), (5, 9)])
+    model = jn.ERGM(f"edges + nodematch('g') + {GWESP}")
+    merged = jn.fit(model, net, seed=0, method="mple")
+    monkeypatch.setattr(rows, "_MOST_COLUMNS_TO_MERGE", 0)
+    apart = jn.fit(model, net, seed=0, method="mple")
+    np.testing.assert_allclose([merged.coef, merged.se], [apart.coef, apart.se], rtol=1e-6)
+    assert merged.loglik == pytest.approx(apart.loglik, abs=1e-6)
 
 
 @slow

@@ -55,7 +55,9 @@ class Unobserved(eqx.Module):
         halvings = int(np.diff(starts).max()).bit_length()
         heads = np.append(heads, -1).astype(np.int32)
         starts = padded(starts, bucket(len(is_ego)) + 1)
-        return cls(padded(is_ego), starts, padded(heads), bucket(halvings, least=4) * (halvings > 0))
+        return cls(
+            padded(is_ego), starts, padded(heads), bucket(halvings, least=4) * (halvings > 0)
+        )
 
     def holds(self, i: Array, j: Array) -> Array:
         low, end = at(self.starts, i), at(self.starts, i + 1)

@@ -106,7 +106,9 @@ def rows_of(
     if len(net.missing):
         listed = listed[~np.isin(_keys(net, listed), _keys(net, net.missing))]
     # Each end is contiguous, which is how they are read.
-    ends = np.concatenate([listed.T, others.T], axis=1, out=np.empty((2, len(listed) + len(others)), int)).T
+    ends = np.concatenate(
+        [listed.T, others.T], axis=1, out=np.empty((2, len(listed) + len(others)), int)
+    ).T
     n_listed, weight = len(listed), np.append(np.ones(len(listed)), weight)
     if not spec.net.egos.all() or net.is_second is not None:
         observed = spec.net.egos[ends].any(axis=1) & net.crosses(ends)

@@ -197,7 +197,7 @@ class Specification:
 
     @cached_property
     def classes(self) -> np.ndarray | None:
-        """A number for each set of nodes that the covariates cannot tell apart, if there are any."""
+        """A number for each set of nodes that the covariates cannot tell apart, if known."""
         own, complete = self.traits
         return numbered(list(own.T)) if complete else None
 

@@ -45,6 +45,8 @@ class Layout(eqx.Module):
 
 def capacity(n_nodes: int) -> int:
     """`n_nodes` rounded up, so that networks of similar size share compiled code."""
+    if 512 < n_nodes <= MOST_NODES_WITH_BITS:
+        return bucket(n_nodes, steps=2, least=0)  # A move reads every bit of a row.
     return bucket(n_nodes, least=32, steps=1 if n_nodes <= _FEW_NODES else 4)
 
 

@@ -68,9 +68,7 @@ def _step(moves: Moves, layout: Layout, eta: Array, noise: list[Array], carry: A
     # node's tickets, so every tie gets the same attention with no list of ties to keep up.
     stubs, births = graph.stubs(state.cursor), moves.births.tickets
     slot = lax.div(below(noise[-2], births + TICKETS * stubs), np.int32(TICKETS))
-    i = lax.select(
-        slot < stubs, graph.stub(state.cursor, slot)[0], below(noise[-1], moves.n_nodes)
-    )
+    i = lax.select(slot < stubs, graph.stub(state.cursor, slot)[0], below(noise[-1], moves.n_nodes))
     dyad, movable = moves.propose(graph, i, noise)
 
     def stay() -> Any:

@@ -121,4 +121,6 @@ def _independent(problem: Problem, eta: np.ndarray) -> tuple[float, float]:
             exact = ExactSum(model, observed, Lists(model, observed.n_pairs))
             return exact.value(eta[: spec.changes.design.width]), 0.0
     each = Logistic.of(rows, eta, bounded=False).log_prob
-    return float(rows.kinds.weight @ each), float(rows.sampling_variance(each[:, None])[0, 0] ** 0.5)
+    return float(rows.kinds.weight @ each), float(
+        rows.sampling_variance(each[:, None])[0, 0] ** 0.5
+    )

@@ -47,6 +47,7 @@ class _Runs:
         self.shifts = np.concatenate([self.shifts, etas - self.warm.eta])
         self._weigh()
 
+    @np.errstate(divide="raise", invalid="raise", over="raise")
     def _weigh(self) -> None:
         count = len(self.shifts)
         means = self.gains.reshape(count, self.length, -1).mean(axis=1)

@@ -171,6 +171,8 @@ def _scaled(spec: Specification, rows: Rows, space: Subspace) -> Subspace:
     tied = np.flatnonzero(rows.kinds.tied)
     gram = weighted_gram(rows.kinds.x[tied], rows.kinds.weight[tied])
     slopes = spec.parameters.jacobian(space.origin)
-    typical = np.sqrt(np.sum(slopes * (gram @ slopes), axis=0) / max(rows.kinds.weight[tied].sum(), 1))
+    typical = np.sqrt(
+        np.sum(slopes * (gram @ slopes), axis=0) / max(rows.kinds.weight[tied].sum(), 1)
+    )
     scales = np.where(spec.is_dependent, np.maximum(typical, 1), 1)
     return Subspace(space.origin, space.basis / scales[:, None])

@@ -73,7 +73,9 @@ class Pseudo:
     def node_products(self, theta: np.ndarray) -> np.ndarray:
         """The sum over nodes of the outer product of each node's total gradient."""
         residual = self.logistic(theta).residual
-        columns = [self.rows.by_node(self.rows.kinds.x @ s * residual) for s in self.slopes(theta).T]
+        columns = [
+            self.rows.by_node(self.rows.kinds.x @ s * residual) for s in self.slopes(theta).T
+        ]
         return np.array(columns) @ np.transpose(columns)
 
 
