@@ -7,7 +7,7 @@ from scipy.special import expit, softmax
 
 import jaxnet as jn
 from jaxnet.models.ergm import rows
-from jaxnet.models.ergm.fitting import estimate, pooled
+from jaxnet.models.ergm.fitting import estimate, exchange, pooled
 from tests.data import slow
 from tests.ergm import oracle
 from tests.ergm.oracle import GWESP
@@ -93,11 +93,8 @@ def test_a_count_of_zero_is_minus_infinity_and_the_rest_are_fitted():
 @pytest.mark.parametrize("missing", [[], pytest.param([(0, 1), (0, 5), (2, 4)], marks=slow)])
 @pytest.mark.parametrize("way", ["pooled runs", "by exchange"])
 def test_the_posterior_matches_enumeration(monkeypatch, way, missing):
-    def no_overlap(*_):
-        raise FloatingPointError
-
     if way == "by exchange":
-        monkeypatch.setattr(pooled, "_balanced", no_overlap)
+        monkeypatch.setattr(pooled, "MOST_COEFFICIENTS", 0)
     net = SIX.with_missing(missing)
     fit = jn.fit(jn.ERGM(TRIANGLES), net, seed=0, method="mcmc", prior=jn.Normal(0.5, 2))
     grid = np.mgrid[-8:10:0.05, -9:5:0.05].reshape(2, -1).T
@@ -110,6 +107,19 @@ def test_the_posterior_matches_enumeration(monkeypatch, way, missing):
     assert way in fit.notes[0]
     assert fit.draws["triangle"].ndim == 2
     assert (fit.diagnostics().r_hat < 1.05).all()
+
+
+def test_runs_that_do_not_overlap_give_way_to_exchange(monkeypatch):
+    def no_overlap(*_):
+        raise FloatingPointError
+
+    def reached(_):
+        yield 1 / 0
+
+    monkeypatch.setattr(pooled, "_balanced", no_overlap)
+    monkeypatch.setattr(exchange, "samples", reached)
+    with pytest.raises(ZeroDivisionError):
+        jn.fit(jn.ERGM(TRIANGLES), SIX, seed=0, method="mcmc")
 
 
 def test_merging_like_rows_does_not_change_the_mple(monkeypatch):
