@@ -20,6 +20,7 @@ _FIRST_DRAWS = 2_048
 _DRAWS_A_TIME, _BURN_IN = 2, 4
 _LEAST_TIME = 250
 _WIDER = 1.3  # Runs are spread more widely than the posterior, to cover its tails.
+_MOST_ESCAPES = 1 / 16  # As a share of the runs.
 _GROUPS = 16  # Whole runs are left out in turn, so the errors allow for slow mixing.
 _MOST_NOISE = 0.03  # The log-likelihood's variance, on average over the posterior.
 _CHAINS, _LENGTH = 4, 1_000
@@ -30,7 +31,7 @@ class _Runs:
     """Runs of the free chains, or of those that impute."""
 
     def __init__(self, warm: Run, length: int) -> None:
-        self.warm, self.length = warm, length
+        self.warm, self.length, self.escapes = warm, length, 0
         self.shifts = np.zeros((0, len(warm.eta)))
         self.gains = np.zeros((0, len(warm.eta)))
         self.weights = np.zeros(0)  # For each draw: with all runs, then without each group.
@@ -39,12 +40,21 @@ class _Runs:
     def add(self, etas: np.ndarray) -> None:
         chains, burnt = self.warm.chains, _BURN_IN * _DRAWS_A_TIME
         interval = int(max(self.warm.time, _LEAST_TIME) / _DRAWS_A_TIME)
-        gains = [self.gains]
-        for some in np.split(etas, len(etas) // chains.n_chains):
-            chains.position = self.warm.position
-            gains += list(chains.draw(some, burnt + self.length, interval)[:, burnt:])
-        self.gains = np.concatenate(gains)
         self.shifts = np.concatenate([self.shifts, etas - self.warm.eta])
+        gains, done = [self.gains], len(self.shifts) - len(etas)
+        while len(shifts := self.shifts[done : done + chains.n_chains]):
+            chains.position = self.warm.position
+            try:
+                drawn = chains.draw(self.warm.eta + shifts, burnt + self.length, interval)
+            except Runaway:
+                # A run far out in a tail can leave for a denser phase, so it is tried nearer in.
+                shifts /= 2
+                self.escapes += 1
+                if self.escapes > _MOST_ESCAPES * len(self.shifts):
+                    raise
+            else:
+                gains, done = [*gains, *drawn[:, burnt:]], done + chains.n_chains
+        self.gains = np.concatenate(gains)
         self._weigh()
 
     @np.errstate(divide="raise", invalid="raise", over="raise")
@@ -93,6 +103,8 @@ class _Sampler:
         self.target, self.rng = target, target.rng
         self.sides = [_Runs(run, length) for run in target.fitter.runs]
         self.mean, self.root = target.mean, target.root
+        for chains in target.fitter.chains:
+            chains.most_ties = 2 * target.fitter.problem.plausible_ties[1] + 100
 
     def add_runs(self, deviations: np.ndarray) -> None:
         """A run at each deviation from the mean, and one opposite to it."""
