@@ -220,17 +220,22 @@ def statistics(folder):
     return lambda: list(ergmx.summary_stats(graph, SCHOOL).values())
 
 
+def _mixed(graph):
+    """Eight and two autocorrelation times, like jaxnet's. One is about 25 proposals a node."""
+    return {"burnin": 200 * graph.vcount(), "interval": 50 * graph.vcount(), "seed": 0}
+
+
 def ergm_draw(folder):
     graph = _graph(folder)
-    coef = school_coef(graph.vcount())
-    return lambda: np.mean([g.ecount() for g in ergmx.simulate(graph, SCHOOL, coef, 10, seed=0)])
+    given = graph, SCHOOL, school_coef(graph.vcount())
+    return lambda: np.mean([g.ecount() for g in ergmx.simulate(*given, 10, **_mixed(graph))])
 
 
 def ergm_gof(folder):
     graph = _graph(folder)
 
     def work():
-        ergmx.gof(graph, SCHOOL, school_coef(graph.vcount()), nsim=100, seed=0)
+        ergmx.gof(graph, SCHOOL, school_coef(graph.vcount()), nsim=100, **_mixed(graph))
 
     return work
 
