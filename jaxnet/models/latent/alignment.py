@@ -1,8 +1,8 @@
 """Remove from draws what the likelihood cannot see: rigid motions, and the clusters' names."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.special import softmax
+lazy from scipy.optimize import linear_sum_assignment
 
 from jaxnet.models.latent.parameters import Values
 

@@ -28,6 +28,8 @@ from jaxnet.terms.kernels import Array
 SPARE = 1
 # Steps in one call. A sample of slots lasts this long.
 CHUNK = 50
+# Draws in one call that measures the objective.
+_DRAWS, _EXACT_DRAWS = 6, 12
 
 
 class Guess(NamedTuple):
@@ -40,8 +42,8 @@ class Guess(NamedTuple):
     log_sd: Array  # (nodes, 1 + kinds)
     log_stretch: Array  # Of the whole space, which small steps by each node would never find.
 
-    def unstretched(self) -> Guess:
-        return Guess(self.theta.stretched(self.log_stretch), self.log_sd, 0 * self.log_stretch)
+    def unstretched(self, xp: Any = jnp) -> Guess:
+        return Guess(self.theta.stretched(self.log_stretch, xp), self.log_sd, 0 * self.log_stretch)
 
     @property
     def mean(self) -> Theta:
@@ -78,11 +80,14 @@ class Step(NamedTuple):
 def objective(
     guess: Guess, step: Step, aim: Aim, logit: Logit, dyads: Dyads, prior: Prior
 ) -> Array:
-    """log p − log q at one draw of the nodes' values, or the parts of it that `aim` keeps."""
+    """log p − log q at one draw of the nodes' values, or the parts of it that `aim` keeps.
+
+    `guess` may have its spare axes or not.
+    """
     theta, axes = guess.unstretched().theta, guess.theta.positions.shape[1]
-    sd = aim.noise * jnp.exp(guess.log_sd)
+    sd, dim = aim.noise * jnp.exp(guess.log_sd), theta.centres.shape[1]
     positions = theta.positions + sd[:, :1] * step.noise[:, :axes]
-    kept, spare = positions[:, :-SPARE], jnp.clip(positions[:, -SPARE:], -step.wall, step.wall)
+    kept, spare = positions[:, :dim], jnp.clip(positions[:, dim:], -step.wall, step.wall)
     theta = theta._replace(positions=kept, effects=theta.effects + sd[:, 1:] * step.noise[:, axes:])
     total = log_likelihood(
         theta._replace(positions=jnp.hstack([kept, spare])), logit, dyads, step.shift
@@ -90,9 +95,9 @@ def objective(
     precision = jax.lax.stop_gradient(jnp.exp(-theta.log_variances[0]))
     nodes = prior.of_nodes(theta) - precision * (spare**2).sum(axis=1) / 2
     # The entropy is taken at the same draw, which cancels much of the value's noise.
-    squares = jnp.delete(step.noise, np.arange(axes - SPARE, axes), axis=1) ** 2
+    squares = jnp.hstack([step.noise[:, :dim], step.noise[:, axes:]]) ** 2
     entropy = (squares.sum(axis=1) + squares.shape[1] * math.log(2 * math.pi)) / 2
-    entropy += guess.log_sd.sum(axis=1) + (axes - SPARE - 1) * guess.log_sd[:, 0]
+    entropy += guess.log_sd.sum(axis=1) + (dim - 1) * guess.log_sd[:, 0]
     total += jnp.sum(prior.present * (aim.node_prior * nodes + aim.noise * entropy))
     return total + aim.hyperprior * prior.of_hyperparameters(theta, aim.noise)
 
@@ -134,24 +139,17 @@ def _climb(
     return unpacked(flat), state
 
 
-def _values(guess: Guess, steps: Step, aim: Aim, data: Any) -> Array:
+def values(guess: Guess, steps: Step, aim: Aim, data: Any) -> Array:
     return jax.lax.map(lambda step: objective(guess, step, aim, *data), steps)
 
 
 _compiled_climb = runtime.compiled(_climb, "optimizer", small_steps=True)
-_compiled_values = runtime.compiled(_values, small_steps=True)
+_compiled_values = runtime.compiled(values, small_steps=True)
 
 
 @cache
 def _adam() -> Any:
     return optax.adam(1.0, b2=0.99, eps=1e-12)
-
-
-def _unstretched(guess: Guess) -> Guess:
-    return jax.tree.map(np.asarray, _compiled_unstretch(guess))
-
-
-_compiled_unstretch = runtime.compiled(Guess.unstretched)
 
 
 def inputs(
@@ -160,17 +158,18 @@ def inputs(
     """Fresh randomness for one call. Noise comes in opposite pairs."""
     theta, count = guess.theta, len(rates)
     shape = problem.size, theta.positions.shape[1] + theta.effects.shape[1]
-    noise = np.zeros((count, *shape), np.float32)
+    noise = np.zeros((count, *shape), problem.dtype)
     if aim.noise:
-        noise[::2] = rng.standard_normal((count // 2, *shape), np.float32)
+        noise[::2, : problem.n] = rng.standard_normal((count // 2, problem.n, shape[1]), np.float32)
         noise[1::2] = -noise[::2]
+    rates, walls = np.array([rates, walls], problem.dtype)
     steps = Step(rates, walls, rng.integers(1 << 20, size=count, dtype=np.int32), noise)
     spread = aim.noise * np.exp(np.asarray(guess.log_sd)[:, 0])
     positions = np.asarray(theta.positions) * np.exp(np.asarray(guess.log_stretch))
     dyads = problem.dyads_near(positions, spread, rng)
     prior = problem.prior if len(theta.centres) else problem.plain
     aims = Aim(*map(problem.dtype.type, aim))
-    return problem.cast(steps), aims, (problem.logit, dyads, prior)
+    return steps, aims, (problem.logit, dyads, prior)
 
 
 def climb(
@@ -207,22 +206,26 @@ def climb(
         guess, state = chunk() if optimizer else remembered(key, chunk, before)
         if not np.isfinite(guess.theta.positions).all():
             break
-    return _unstretched(guess)
+    with np.errstate(over="ignore", invalid="ignore"):  # Callers check for divergence.
+        return guess.unstretched(np)
 
 
 def measure(
     problem: Problem, guess: Guess, aim: Aim, calls: int, rng: np.random.Generator
-) -> tuple[float, float]:
-    """The objective and its Monte Carlo error, from `calls` batches of draws."""
-    none, on_device = np.zeros(CHUNK if problem.exact else 6), problem.cast(guess)
+) -> np.ndarray:
+    """Independent estimates of the objective, from `calls` batches of draws."""
+    none, on_device = np.zeros(_EXACT_DRAWS if problem.exact else _DRAWS), problem.cast(guess)
     batches = [
         _compiled_values(on_device, *inputs(problem, guess, aim, none, none, rng))
         for _ in range(calls)
     ]
     values = np.array(batches, float).reshape(calls, -1, 2).mean(axis=2)
     # Draws that share a sample of slots are not independent.
-    values = values.ravel() if problem.exact else values.mean(axis=1)
-    return float(values.mean()), float(values.std(ddof=1) / np.sqrt(len(values)))
+    return values.ravel() if problem.exact else values.mean(axis=1)
+
+
+def mean_and_error(values: Any) -> tuple[float, float]:
+    return float(np.mean(values)), float(np.std(values, ddof=1) / np.sqrt(len(values)))
 
 
 def cooling(rate: float, steps: int) -> np.ndarray:

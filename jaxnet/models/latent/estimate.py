@@ -44,7 +44,7 @@ def estimate(model: Any, setup: Setup, options: Options) -> Fit:
     method, notes = _choose(options, n)
     exact = method == "mcmc" or n <= EXACT_NODES
     problem = Problem.of(setup, options.prior, exact, options.dtype or _precision(setup, method))
-    found = search(problem, rng)
+    found = search(problem, rng, wants_rivals=method == "mcmc")
     _require_finite(found[0][0])
     start = variational.with_clusters(problem, found[0][1], rng)
     optimizer = options.optimizer if method == "vi" else None

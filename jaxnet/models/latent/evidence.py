@@ -22,6 +22,8 @@ _BUDGET, _STEPS = 2e8, (300, 2000)
 _STRIDE, _INERTIA = 0.3, 0.85
 # A large count is a wall, off which a step of this stride would fling a node out of the space.
 _MOST_FORCE = 10.0
+# A value costs as much as a step, and those of neighbouring steps are nearly the same.
+_THINNING = 5
 
 
 class Evidence(NamedTuple):
@@ -33,18 +35,23 @@ class Evidence(NamedTuple):
 def _anneal(
     state: tuple[Array, Array], heats: Array, guess: Guess, steps: Step, aim: Aim, data: Any
 ) -> tuple[tuple[Array, Array], Array]:
-    """Langevin dynamics (BAOAB) on q × (p / q)^heat, in the units of q. Records log(p / q)."""
+    """Langevin dynamics (BAOAB) on q × (p / q)^heat, in the units of q.
+
+    Records log(p / q) in the middle of each `_THINNING` steps.
+    """
 
     def advance(state: tuple[Array, Array], inputs: tuple[Array, Step]) -> tuple[Any, Array]:
         (place, velocity), (heat, step) = state, inputs
-        value, slope = jax.value_and_grad(
-            lambda at: ascent.objective(guess, step._replace(noise=at), aim, *data)
-        )(place)
+        slope = jax.grad(lambda at: ascent.objective(guess, step._replace(noise=at), aim, *data))(
+            place
+        )
         velocity += _STRIDE * (heat * slope - place).clip(-_MOST_FORCE, _MOST_FORCE)
         stirred = _INERTIA * velocity + (1 - _INERTIA**2) ** 0.5 * step.noise
-        return (place + _STRIDE * (velocity + stirred) / 2, stirred), value
+        return (place + _STRIDE * (velocity + stirred) / 2, stirred), place
 
-    return jax.lax.scan(advance, state, (heats, steps))
+    state, places = jax.lax.scan(advance, state, (heats, steps))
+    middles = jax.tree.map(lambda v: v[_THINNING // 2 :: _THINNING], steps._replace(noise=places))
+    return state, ascent.values(guess, middles, aim, data)
 
 
 _compiled_anneal = runtime.compiled(_anneal, small_steps=True)
@@ -55,7 +62,7 @@ def annealed(problem: Problem, guess: Guess, rng: np.random.Generator) -> float:
     count = int(np.clip(_BUDGET / problem.n**2, *_STEPS)) // CHUNK * CHUNK
     # The law widens fastest near the posterior, so most steps are taken there.
     edges = 1 - np.linspace(1, 0, count + 1) ** 2
-    none = np.zeros(CHUNK)
+    guess, none = guess._replace(theta=guess.mean), np.zeros(CHUNK)
     steps, *fixed = ascent.inputs(problem, guess, EVIDENCE, none, none, rng)
     state = problem.cast(tuple(rng.standard_normal((2, *steps.noise.shape[1:]))))
     on_device, values = problem.cast(guess), []
@@ -63,7 +70,7 @@ def annealed(problem: Problem, guess: Guess, rng: np.random.Generator) -> float:
         heats, noise = problem.cast((heats, rng.standard_normal(steps.noise.shape, np.float32)))
         state, own = _compiled_anneal(state, heats, on_device, steps._replace(noise=noise), *fixed)
         values.append(own)
-    return float(np.diff(edges) @ np.concatenate(values))
+    return float(np.diff(edges[::_THINNING]) @ np.concatenate(values))
 
 
 def integrated(problem: Problem, guess: Guess, rng: np.random.Generator) -> Evidence:
@@ -72,13 +79,13 @@ def integrated(problem: Problem, guess: Guess, rng: np.random.Generator) -> Evid
     How it is found depends on the number of nodes alone, so all fits of a network are comparable.
     """
     summit = variational.settle(problem, guess, EVIDENCE, rng, "Scoring the model")
-    value, error, method = summit.value, summit.error, "a variational lower bound"
     if problem.n <= EXACT_NODES:
-        runs = list(
-            runtime.in_parallel(lambda r: annealed(problem, summit.guess, r), rng.spawn(_RUNS))
-        )
-        value, error = float(np.mean(runs)), float(np.std(runs, ddof=1) / np.sqrt(_RUNS))
-        method = "by annealing"
+        runs = runtime.in_parallel(lambda r: annealed(problem, summit.guess, r), rng.spawn(_RUNS))
+        values, method = np.array(list(runs)), "by annealing"
+    else:
+        values = ascent.measure(problem, summit.guess, EVIDENCE, 12 if problem.exact else 3, rng)
+        method = "a variational lower bound"
+    value, error = ascent.mean_and_error(values)
     note = (
         f"AIC and BIC use the log-likelihood with positions integrated out: {value:,.1f} "
         f"({method}, Monte Carlo error {error:,.1f})."

@@ -1,6 +1,6 @@
 """The unknowns of a latent space model, as its optimiser and sampler hold them."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 
@@ -25,10 +25,10 @@ class Theta(NamedTuple):
     log_weights: Array  # (clusters,), not normalised
     log_effect_variances: Array  # (kinds,)
 
-    def stretched(self, log_stretch: Array) -> Theta:
+    def stretched(self, log_stretch: Array, xp: Any = jnp) -> Theta:
         """With the whole space, and the law of its nodes, larger by one factor."""
         return self._replace(
-            positions=self.positions * jnp.exp(log_stretch),
-            centres=self.centres * jnp.exp(log_stretch),
+            positions=self.positions * xp.exp(log_stretch),
+            centres=self.centres * xp.exp(log_stretch),
             log_variances=self.log_variances + 2 * log_stretch,
         )

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import expit
 
 from jaxnet.models.latent.sums import Partners
+from jaxnet.network.padding import padded
 
 SLOTS = 128
 _MOST_CELLS = 2048
@@ -28,7 +29,7 @@ def choose_partners(
     # Nodes that might be anywhere get cells of their own, and so does each mode.
     points = [positions, 4 * spread] + ([] if is_second is None else [np.float32(1e9) * is_second])
     order = _balanced_order(np.column_stack(points), height)
-    members = np.append(order, np.full(size - n, order[-1])).reshape(-1, height)
+    members = np.append(order, np.full(-n % height, order[-1])).reshape(-1, height)
     if inner:
         centres = positions[members].mean(axis=1)
         mass = expit(centres @ centres.T - np.log(n) / 2) + 1e-30
@@ -47,16 +48,23 @@ def choose_partners(
     row, cell = (np.repeat(index, slots[used]).reshape(count, SLOTS) for index in used)
     rank = ends[row, cell] - 1 - np.arange(SLOTS)
     offset = rank * height // slots[row, cell] + rng.integers(height, size=(count, 1))
-    cells = np.append(order, np.arange(n, size)).reshape(count, height)
-    weight = height / (SLOTS * share[row, cell])
-    return Partners(cells.astype(np.int32), cell.astype(np.int32), offset.astype(np.int32), weight)
+    cells = np.append(order, np.arange(n, size)).reshape(-1, height)
+    return _padded(cells, cell, offset, height / (SLOTS * share[row, cell]))
 
 
 def everyone(size: int, height: int) -> Partners:
     """A slot in every cell: the mean over all `height` shifts is the exact sum."""
-    cells = np.arange(size, dtype=np.int32).reshape(-1, height)
-    cell = np.tile(np.arange(len(cells), dtype=np.int32), (len(cells), 1))
-    return Partners(cells, cell, np.zeros_like(cell), np.full(cell.shape, float(height)))
+    cells = np.arange(size).reshape(-1, height)
+    cell = np.tile(np.arange(len(cells)), (len(cells), 1))
+    return _padded(cells, cell, np.zeros_like(cell), np.full(cell.shape, float(height)))
+
+
+def _padded(
+    cells: np.ndarray, cell: np.ndarray, offset: np.ndarray, weight: np.ndarray
+) -> Partners:
+    """Cells of padding have slots of no weight."""
+    indices = (padded(own, len(cells)).astype(np.int32) for own in (cells, cell, offset))
+    return Partners(*indices, padded(weight, len(cells)), np.array(len(cell), np.uint32))  # type: ignore[call-arg]
 
 
 def _nearness(points: np.ndarray, spread: np.ndarray) -> np.ndarray:

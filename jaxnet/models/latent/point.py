@@ -1,5 +1,6 @@
 """The one set of values whose tie probabilities are nearest a fit's, and its likelihood."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import jax
@@ -8,7 +9,7 @@ import numpy as np
 from jaxnet.dyads import runtime
 from jaxnet.models.latent import ascent, partners, predictive
 from jaxnet.models.latent.ascent import LIKELIHOOD, Guess
-from jaxnet.models.latent.parameters import Theta
+from jaxnet.models.latent.parameters import Theta, Values
 from jaxnet.models.latent.problem import Problem
 from jaxnet.models.latent.sums import Dyads, Exact, Sampled, log_likelihood, node_log_likelihoods
 from jaxnet.models.latent.tiles import Logit
@@ -27,12 +28,26 @@ def nearest(
     """
     if not problem.exact:
         return _with_matched_intercept(problem, guess.mean, rng)
-    rows = np.minimum(np.arange(problem.size), problem.n - 1)
-    draws = predictive.batches(state, rng)
-    means = predictive.means(problem.setup, draws, rows[:, None], rows, problem.dtype)
+    means = _means(problem, predictive.batches(state, rng))
     dyads = Exact.expected(problem.setup.net, means, problem.logit.directions)
     smooth = replace(problem, dyads=problem.cast(dyads))
-    return ascent.climb(smooth, guess, LIKELIHOOD, ascent.cooling(0.2, 400), rng).mean
+    return ascent.climb(smooth, guess, LIKELIHOOD, ascent.cooling(0.3, 200), rng).mean
+
+
+def _means(problem: Problem, draws: Iterable[Values]) -> np.ndarray:
+    """As a matrix, with padding. If it is symmetric, only its band is computed."""
+    assert isinstance(problem.dyads, Exact)
+    nodes, after = np.arange(problem.size), np.asarray(problem.dyads.ring.after)
+    strips = nodes.reshape(len(after), -1)
+    i, j = strips[:, :, None], nodes
+    if problem.logit.symmetric:
+        j = strips[after].reshape(len(after), 1, -1)
+    rows, columns = np.minimum(i, problem.n - 1), np.minimum(j, problem.n - 1)
+    found = predictive.means(problem.setup, draws, rows, columns, problem.dtype)
+    means = np.zeros((problem.size, problem.size))
+    means[j, i] = found
+    means[i, j] = found
+    return means
 
 
 @runtime.compiled
@@ -61,8 +76,8 @@ def conditional_loglik(
 ) -> tuple[float, float]:
     """At `guess.mean`, with its Monte Carlo error, which is 0 where all dyads can be visited."""
     dyads, height = problem.dyads, 1
-    if problem.logit.directions * problem.size**2 > _MOST_VISITS:
-        return ascent.measure(problem, guess, LIKELIHOOD, 4, rng)
+    if problem.logit.directions * problem.n**2 > _MOST_VISITS:
+        return ascent.mean_and_error(ascent.measure(problem, guess, LIKELIHOOD, 4, rng))
     if isinstance(dyads, Sampled):
         height = partners.cell_size(problem.n)
         dyads = problem.cast(dyads.meeting(partners.everyone(problem.size, height)))

@@ -11,9 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads import runtime
-from jaxnet.dyads.simulate import simulate
 from jaxnet.models.latent import priors
-from jaxnet.models.latent.dyads import dyads_at
 from jaxnet.models.latent.parameters import Values
 from jaxnet.models.latent.setup import Setup
 from jaxnet.models.latent.tiles import Ends, Logit
@@ -21,6 +19,8 @@ from jaxnet.network.network import Network
 from jaxnet.network.padding import bucket, padded
 from jaxnet.results.fit import Fit
 from jaxnet.terms.kernels import Array
+lazy from jaxnet.dyads.simulate import simulate
+lazy from jaxnet.models.latent.dyads import dyads_at
 
 State = Mapping[str, np.ndarray]
 _BATCH = 32

@@ -14,13 +14,15 @@ from jaxnet.models.latent.parameters import Theta, Values
 from jaxnet.models.latent.priors import Prior
 from jaxnet.models.latent.setup import Setup
 from jaxnet.models.latent.shear import shear
-from jaxnet.models.latent.sums import Dyads, Exact, Sampled
+from jaxnet.models.latent.sums import STRIP, Dyads, Exact, Sampled
 from jaxnet.models.latent.tiles import Logit
 from jaxnet.models.latent.valued import Tally
-from jaxnet.network.padding import padded
+from jaxnet.network.padding import bucket, padded
 
 # Sums are exact up to this many nodes, and always for "mcmc".
 EXACT_NODES = 1500
+# Networks padded to one size share compiled code.
+_SIZES_A_DOUBLING = 4
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,9 @@ class Problem:
         basis[:k, :k] = axes / np.sqrt(np.maximum(curvatures, 1e-3)) @ axes.T
         penalty = Penalty(penalty.root @ basis, penalty.target)
 
-        step = 32 if exact else partners.cell_size(n)
-        size, logit = -(-n // step) * step, setup.logit(basis, setup.unit)
+        step = STRIP if exact else partners.cell_size(n)
+        size = step * bucket(-(-n // step), 1, _SIZES_A_DOUBLING)
+        logit = setup.logit(basis, setup.unit)
         if setup.is_valued and setup.effects:
             logit = replace(logit, shear=padded(shear(setup) @ basis[:k], size))
         tally = None if logit.family is None else Tally.of(logit.family, setup.values)
@@ -91,7 +94,7 @@ class Problem:
     def work(self) -> int:
         """About how many dyads' worth of arithmetic one gradient takes."""
         if self.exact:
-            return self.logit.directions * self.size**2 + 15_000
+            return self.logit.directions * (self.n + -self.n % STRIP) ** 2 + 15_000
         return self.logit.directions * (2 * partners.SLOTS * self.n + 10 * self.setup.net.n_edges)
 
     def named(self, theta: Theta) -> Values:

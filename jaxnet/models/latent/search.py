@@ -1,12 +1,14 @@
 """Find the best of the posterior's many modes."""
 
 from collections.abc import Callable
+from itertools import batched
+from typing import NamedTuple
 
 import numpy as np
 
 from jaxnet.dyads import runtime
 from jaxnet.io.journal import remembered
-from jaxnet.models.latent import ascent
+from jaxnet.models.latent import alignment, ascent
 from jaxnet.models.latent.ascent import SPARE, VARIATIONAL, Guess
 from jaxnet.models.latent.parameters import Theta
 from jaxnet.models.latent.problem import Problem
@@ -18,11 +20,24 @@ from jaxnet.progress import report
 # ones, much smoothing would fold the sparse edges of the space into its middle.
 _SMOOTHINGS = {"short": (100, 30, 100, 10), "long": (0, 3, 1, 10)}
 _LONG_PATH = 4.0
-_FREE, _CLOSING, _COOLING = 100, 300, 200
 _RATE = 0.8
 # As many searches as this many dyads' worth of arithmetic allows, up to `_MOST`.
 _BUDGET = 1.2e10
 _MOST = 8
+# Layouts are one if their nodes' laws differ by less than this mean Kullback–Leibler divergence.
+_SAME = 0.25
+_PROBES = 4
+
+
+class Schedule(NamedTuple):
+    """Steps with the spare axes open, while they close, and while the rate falls."""
+
+    free: int
+    closing: int
+    cooling: int
+
+
+_THOROUGH, _QUICK = Schedule(100, 300, 200), Schedule(50, 50, 50)
 
 
 def first_guess(problem: Problem, smoothing: int, rng: np.random.Generator) -> Guess:
@@ -42,7 +57,11 @@ def first_guess(problem: Problem, smoothing: int, rng: np.random.Generator) -> G
 
 
 def flatten(
-    problem: Problem, guess: Guess, rng: np.random.Generator, share: tuple[int, int]
+    problem: Problem,
+    guess: Guess,
+    steps: Schedule,
+    rng: np.random.Generator,
+    share: tuple[int, int],
 ) -> Guess:
     """Settle with the spare axes open, turn the narrowest directions to them, and close them.
 
@@ -53,34 +72,65 @@ def flatten(
         stage = "Searching for the best layout"
         return lambda done: report(stage, (share[0] + begun + length * done) / share[1])
 
-    rates = _RATE * np.minimum(np.arange(1, _FREE + 1) / 10, 1)
+    rates = _RATE * np.minimum(np.arange(1, steps.free + 1) / 10, 1)
     guess = ascent.climb(problem, guess, VARIATIONAL, rates, rng, walls=1e9, tell=tell(0, 0.2))
     positions = guess.theta.positions[: problem.n]
     positions = positions if problem.setup.inner else positions - positions.mean(axis=0)
     positions = positions @ np.linalg.eigh(positions.T @ positions)[1][:, ::-1]
     guess = guess._replace(theta=guess.theta._replace(positions=padded(positions, problem.size)))
-    walls = np.append(np.linspace(2 * positions[:, -SPARE].std(), 0, _CLOSING), np.zeros(_COOLING))
-    rates = np.append(np.full(_CLOSING, _RATE), np.linspace(_RATE, 0, _COOLING))
+    walls = np.linspace(2 * positions[:, -SPARE].std(), 0, steps.closing)
+    walls = np.append(walls, np.zeros(steps.cooling))
+    rates = np.append(np.full(steps.closing, _RATE), np.linspace(_RATE, 0, steps.cooling))
     return ascent.climb(problem, guess, VARIATIONAL, rates, rng, walls=walls, tell=tell(0.2, 0.8))
 
 
-def search(problem: Problem, rng: np.random.Generator) -> list[tuple[float, Guess]]:
-    """Variational fits without clusters, with their evidence lower bounds, best first."""
-    count = int(np.clip(_BUDGET // (problem.work * (_FREE + _CLOSING + _COOLING)), 1, _MOST))
-    rngs = rng.spawn(count)
+def _are_alike(problem: Problem, one: Guess, other: Guess) -> bool:
+    inner, (a, b) = problem.setup.inner, (g.mean.positions[: problem.n] for g in (one, other))
+    if not np.isfinite([a, b]).all():
+        return False
+    a = a if inner else a - a.mean(axis=0)
+    gaps = alignment.procrustes({"positions": b}, a, inner)["positions"] - a
+    squares = (gaps**2).sum(axis=1) * np.exp(-2 * one.log_sd[: problem.n, 0])
+    return bool(squares.mean() / 2 < _SAME)
+
+
+def search(
+    problem: Problem, rng: np.random.Generator, wants_rivals: bool = True
+) -> list[tuple[float, Guess]]:
+    """Variational fits without clusters, with their evidence lower bounds, best first.
+
+    Unless it `wants_rivals`, a few quick searches are enough if they all end in one layout.
+    """
+    count = int(np.clip(_BUDGET // (problem.work * sum(_THOROUGH)), 1, _MOST))
+    rngs = rng.spawn(count + _PROBES)
     path = mean_path(problem.setup.backbone, rng)
     smoothings = _SMOOTHINGS["long" if path > _LONG_PATH else "short"]
 
-    def run(k: int) -> tuple[float, Guess]:
-        guess = first_guess(problem, smoothings[k % len(smoothings)], rngs[k])
-        guess = flatten(problem, guess, rngs[k], (k, count))
-        bound = ascent.measure(problem, guess, VARIATIONAL, 2, rngs[k])[0]
+    def run(k: int, steps: Schedule, own: np.random.Generator) -> Guess:
+        guess = first_guess(problem, smoothings[k % len(smoothings)], own)
+        return flatten(problem, guess, steps, own, (k * (steps == _THOROUGH), count))
+
+    def scored(guess: Guess, calls: int, own: np.random.Generator) -> tuple[float, Guess]:
+        bound = ascent.measure(problem, guess, VARIATIONAL, calls, own).mean()
         return np.nan_to_num(bound, nan=-np.inf), guess
+
+    def agreed() -> Guess | None:
+        found: list[Guess] = []
+        for pair in batched(range(_PROBES), 2, strict=True):
+            found += runtime.in_parallel(lambda k: run(k, _QUICK, rngs[count + k]), pair)
+            if not all(_are_alike(problem, found[0], other) for other in found[1:]):
+                return None
+        return found[0]
+
+    def thorough(k: int) -> tuple[float, Guess]:
+        return scored(run(k, _THOROUGH, rngs[k]), 8 if problem.exact else 2, rngs[k])
 
     def run_all() -> list[tuple[float, Guess]]:
         found = []
         report("Searching for the best layout", 0)
-        for result in runtime.in_parallel(run, range(count)):
+        if count >= _PROBES and not wants_rivals and (guess := agreed()) is not None:
+            return [scored(guess, 1, rngs[0])] * count
+        for result in runtime.in_parallel(thorough, range(count)):
             found.append(result)
             report("Searching for the best layout", len(found) / count)
         return sorted(found, key=lambda result: -result[0])

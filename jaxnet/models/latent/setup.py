@@ -176,16 +176,16 @@ class Setup:
         design, family = self.covariates.design, self.family(unit)
         return Logit(design, basis, family, self.effects, self.inner, self.symmetric)
 
-    def typical_dyads(self) -> np.ndarray:
-        """(2, k): every ordered pair that makes a dyad, or a fixed sample of them."""
+    def typical_dyads(self, most: int = _PROBED_DYADS) -> np.ndarray:
+        """(2, k): every ordered pair that makes a dyad, or a fixed sample of about `most`."""
         n, is_second, rng = self.net.n_nodes, self.net.is_second, np.random.default_rng(0)
-        if n * n <= _PROBED_DYADS:
+        if n * n <= most:
             pairs = np.indices((n, n)).reshape(2, -1)
         elif is_second is None:
-            pairs = rng.integers(n, size=(2, _PROBED_DYADS))
+            pairs = rng.integers(n, size=(2, most))
         else:
             modes = np.flatnonzero(~is_second), np.flatnonzero(is_second)
-            pairs = np.stack([rng.choice(mode, _PROBED_DYADS) for mode in modes])
+            pairs = np.stack([rng.choice(mode, most) for mode in modes])
         return pairs[:, (pairs[0] != pairs[1]) & self.net.crosses(pairs.T)]
 
     def typical_ties(self) -> np.ndarray:

@@ -10,6 +10,8 @@ from jaxnet.models.latent.setup import Setup
 from jaxnet.network.network import Network
 
 _PIVOTS = 32
+# How many dyads set the first intercept.
+_DYADS_A_NODE, _MOST_DYADS = 32, 250_000
 # A smaller component starts as a clump.
 _LEAST_LAID_OUT = 8
 _MOST_LAID_OUT = 50
@@ -34,7 +36,7 @@ def first_values(
     positions = 2 * layout(setup.backbone, dim, smoothing, rng)
     if setup.inner or setup.is_normal:
         positions *= setup.length / (2 * np.sqrt(np.mean(positions**2)))
-    a, b = positions[setup.typical_dyads()]
+    a, b = positions[setup.typical_dyads(min(_DYADS_A_NODE * len(positions), _MOST_DYADS))]
     closeness = (a * b).sum(axis=1) if setup.inner else -np.linalg.norm(a - b, axis=1)
     coef, mean = np.zeros(len(setup.names)), setup.mean_and_sd[0]
     if setup.is_normal:

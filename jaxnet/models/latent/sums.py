@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -15,17 +16,34 @@ from jaxnet.models.latent.parameters import Theta
 from jaxnet.models.latent.tiles import Counts, Ends, Gradient, Logit, product
 from jaxnet.models.latent.valued import Tally
 from jaxnet.network.network import Network
-from jaxnet.network.padding import padded
+from jaxnet.network.padding import bucket, padded
 from jaxnet.terms.kernels import Array
 
 Kernel = Callable[[Array, Ends, Ends, Counts], Any]
+# The rows in one strip of the exact sum.
+STRIP = 32
 _LIST_WIDTH = 8
 _LISTS_AT_ONCE = 2048
 
 
-def _each_strip(function: Callable[[Any], Any], strips: Any, in_turn: bool) -> Any:
-    """A CPU takes a strip at a time, which stays in its cache. An accelerator takes them all."""
-    return jax.lax.map(function, strips) if in_turn else jax.vmap(function)(strips)
+def _each_strip(function: Callable[[Any], Any], strips: Any, used: Array, in_turn: bool) -> Any:
+    """A CPU takes a strip at a time, which stays in its cache. An accelerator takes them all.
+
+    Strips after the first `used` are padding: they give zeros, and cost a CPU nothing.
+    """
+    if not in_turn:
+        return jax.vmap(function)(strips)
+    function = jax.jit(function, inline=True)  # So that finding its shapes is not a second trace.
+
+    def visit(k: Array, results: Any) -> Any:
+        take = partial(jax.lax.dynamic_index_in_dim, index=k, keepdims=False)
+        put = partial(jax.lax.dynamic_update_index_in_dim, index=k, axis=0)
+        return jax.tree.map(put, results, function(jax.tree.map(take, strips)))
+
+    count = len(jax.tree.leaves(strips)[0])
+    one = jax.tree.map(lambda v: jax.ShapeDtypeStruct(v.shape[1:], v.dtype), strips)
+    zeros = jax.tree.map(lambda v: jnp.zeros((count, *v.shape), v.dtype), function.eval_shape(one))
+    return jax.lax.fori_loop(np.uint32(0), used, visit, zeros)
 
 
 def _by_node(result: Any, rows: Array, size: int) -> Any:
@@ -46,20 +64,35 @@ def _members(net: Network, size: int) -> Members:
     return jax.tree.map(lambda values: padded(values, size), Members.of(net))
 
 
-def _band(strips: int) -> np.ndarray:
-    """(strip, k): each strip, and those that follow it half way round a ring."""
-    return (np.arange(strips)[:, None] + np.arange(strips // 2 + 1)) % strips
+class Ring(NamedTuple):
+    """Each of the `used` strips meets those that follow it half way round a ring."""
+
+    used: Array
+    after: Array  # (strip, step): the strip that it meets.
+    before: Array  # (strip, step): the strip that meets it.
+
+    @classmethod
+    def of(cls, strips: int, used: int) -> Ring:
+        own, steps = np.ogrid[:strips, : strips // 2 + 1]
+        ends = (np.where(own < used, (own + k) % used, own) for k in (steps, -steps))
+        return cls(np.array(used, np.uint32), *(end.astype(np.uint32) for end in ends))
+
+    def shares(self) -> np.ndarray:
+        """By step. A strip meets itself, and one exactly opposite, from both sides."""
+        doubled = 2 * np.arange(self.after.shape[1])
+        return np.where(doubled % self.used, 1, 0.5) * (doubled <= self.used)
 
 
 class Exact(eqx.Module):
     """Every dyad. `counts` are whole matrices, and `band` has each pair of nodes once.
 
-    That is as (strip, direction, row, column), with the columns of the strips in `_band`. Ties with
-    values have a `tally`, without which a family's spread is taken as known.
+    That is as (strip, direction, row, column), with the columns of the strips that it meets in the `ring`.
+    Ties with values have a `tally`, without which a family's spread is taken as known.
     """
 
     counts: Counts
     band: Counts
+    ring: Ring
     tally: Tally | None
     in_turn: bool = eqx.field(static=True)
 
@@ -73,7 +106,7 @@ class Exact(eqx.Module):
         values = 1 if tally is None else np.tile(np.asarray(net.weights), 2)
         np.add.at(ties, _both_ways(net.edge_index, directions), values)
         np.add.at(trials, _both_ways(net.missing, directions), -1)
-        return cls._in_strips(ties, trials, tally)
+        return cls._in_strips(ties, trials, tally, net.n_nodes)
 
     @classmethod
     def expected(cls, net: Network, means: np.ndarray, directions: int) -> Exact:
@@ -83,33 +116,33 @@ class Exact(eqx.Module):
         trials = members.pairs(nodes[:, None], nodes) * (1 - np.eye(size))
         ties = np.where(trials, means, 0)
         both = [np.stack([values, values.T])[:directions] for values in (ties, trials)]
-        return cls._in_strips(both[0], both[1], None)
+        return cls._in_strips(both[0], both[1], None, net.n_nodes)
 
     @classmethod
-    def _in_strips(cls, ties: np.ndarray, trials: np.ndarray, tally: Tally | None) -> Exact:
+    def _in_strips(cls, ties: np.ndarray, trials: np.ndarray, tally: Tally | None, n: int) -> Exact:
         directions, size = ties.shape[:2]
-        height = min(size // 2, 32)
+        height = min(size // 2, STRIP)
         strips = size // height
-        others = _band(strips)
-        # A strip meets itself, and one exactly opposite, from both sides.
-        shares = np.where(2 * others[0] % strips, 1, 0.5).astype(ties.dtype)[:, None]
+        ring = Ring.of(strips, -(-n // height))
+        shares = ring.shares().astype(ties.dtype)[:, None]
 
         def banded(values: np.ndarray) -> np.ndarray:
             blocks = values.reshape(directions, strips, height, strips, height)
-            band = np.stack([blocks[:, k][:, :, own] for k, own in enumerate(others)])
+            band = np.stack([blocks[:, k][:, :, own] for k, own in enumerate(ring.after)])
             return (band * shares).reshape(strips, directions, height, -1)
 
         band = Counts(banded(ties), banded(trials))
-        return cls(Counts(ties, trials), band, tally, runtime.on_cpu())
+        return cls(Counts(ties, trials), band, ring, tally, runtime.on_cpu())
 
     def row(self, node: Array) -> Counts:
         return jax.tree.map(lambda v: jax.lax.dynamic_slice_in_dim(v, node, 1, 1), self.counts)
 
     def _each(self, kernel: Kernel, coef: Array, nodes: Ends) -> Any:
-        strips = len(jax.tree.leaves(self.band)[0])
-        rows = jax.tree.map(lambda v: v.reshape(strips, -1), nodes)
-        columns = jax.tree.map(lambda v: v[_band(strips)].reshape(strips, -1), rows)
-        return _each_strip(lambda own: kernel(coef, *own), (rows, columns, self.band), self.in_turn)
+        used, after, _ = self.ring
+        rows = jax.tree.map(lambda v: v.reshape(len(after), -1), nodes)
+        columns = jax.tree.map(lambda v: v[after].reshape(len(after), -1), rows)
+        strips = rows, columns, self.band
+        return _each_strip(lambda own: kernel(coef, *own), strips, used, self.in_turn)
 
     def values(self, logit: Logit, coef: Array, nodes: Ends, shift: Array) -> Array:
         return self._each(logit.row_totals, coef, nodes).ravel()
@@ -117,8 +150,7 @@ class Exact(eqx.Module):
     def gradient(self, logit: Logit, coef: Array, nodes: Ends, shift: Array) -> Gradient:
         (by_coef, by_row), by_column = self._each(logit.gradient_at_both_ends, coef, nodes)
         strips, height, width = by_row.shape
-        steps = _band(strips)[0]
-        before = (np.arange(strips)[:, None] - steps) % strips
+        before, steps = self.ring.before, np.arange(self.ring.before.shape[1])
         by_column = by_column.reshape(strips, -1, height, width)[before, steps].sum(axis=1)
         return Gradient(by_coef.sum(axis=0), (by_row + by_column).reshape(-1, width))
 
@@ -143,6 +175,7 @@ class Lists(eqx.Module):
     columns: Array  # (strip, _LIST_WIDTH, row)
     weights: Array  # (strip, direction, _LIST_WIDTH, row)
     values: Array | None  # As `weights`.
+    used: Array  # The number of strips that are not padding.
     overlap: Overlap | None = None  # As `columns`.
 
     @classmethod
@@ -154,7 +187,8 @@ class Lists(eqx.Module):
         lists = -(-lengths // _LIST_WIDTH)
         place = np.arange(len(row)) - (np.cumsum(lengths) - lengths)[row]
         number, slot = (np.cumsum(lists) - lists)[row] + place // _LIST_WIDTH, place % _LIST_WIDTH
-        strips = -(-int(lists.sum()) // _LISTS_AT_ONCE)
+        used = -(-int(lists.sum()) // _LISTS_AT_ONCE)
+        strips = bucket(used, 4, 2)
         rows = np.zeros(strips * _LISTS_AT_ONCE, np.int32)
         columns = np.zeros((len(rows), _LIST_WIDTH), np.int32)
         rows[number], columns[number, slot] = row, column
@@ -170,6 +204,7 @@ class Lists(eqx.Module):
             columns.reshape(shape).swapaxes(1, 2),
             by_strip(np.ones(1, np.float32)),
             None if values is None else by_strip(np.tile(values.astype(float), 2)[order]),
+            np.array(used, np.uint32),
         )
 
 
@@ -183,6 +218,7 @@ class Partners(eqx.Module):
     cell: Array  # (cell, slot)
     offset: Array
     weight: Array
+    used: Array  # The number of cells that are not padding.
 
     def overlap(self, lists: Lists) -> Overlap:
         """A cell's slots in another share a weight, and are evenly spaced from its least offset."""
@@ -261,11 +297,13 @@ class Sampled(eqx.Module):
             def strip(own: Lists) -> Any:
                 return kernel(coef, take(own.rows), take(own.columns), counts(own, tied))
 
-            return _by_node(_each_strip(strip, lists, self.in_turn), lists.rows, size)
+            results = _each_strip(strip, replace(lists, used=None), lists.used, self.in_turn)
+            return _by_node(results, lists.rows, size)
 
         ends = take(cells), take(drawn)
         strips = *ends, self.members.take(cells), self.members.take(drawn), self.partners.weight
-        parts = [_by_node(_each_strip(sampled, strips, self.in_turn), cells, size)]
+        results = _each_strip(sampled, strips, self.partners.used, self.in_turn)
+        parts = [_by_node(results, cells, size)]
         parts.append(listed(self.ties, tied=True))
         if self.missing is not None:
             parts.append(listed(self.missing, tied=False))

@@ -49,8 +49,8 @@ def row_sums(values: Array, weights: Array | None = None) -> Array:
     return (values if weights is None else values * weights).sum(axis=-1)
 
 
-def _column_sums(values: Array, weights: Array | None = None) -> Array:
-    return product(jnp.ones(len(values), values.dtype) if weights is None else weights, values)
+def _column_sums(values: Array) -> Array:
+    return product(jnp.ones(len(values), values.dtype), values)
 
 
 def _slot_sums(values: Array) -> Array:
@@ -258,12 +258,16 @@ class Logit(eqx.Module):
         axes = list(zip(ends.axes, others.axes, strict=True))
         if _listed(others):
             parts = [add(pull * (other if self.inner else other - own)) for own, other in axes]
-        elif self.inner:
-            parts = [add(pull, other) for other in others.axes]
         else:
-            # Measured from one of the nodes, so that little cancels in a wide space.
-            total = add(pull)
-            parts = [add(pull, other - own[0]) - total * (own - own[0]) for own, other in axes]
+            # Distances are measured from one of the nodes, so that little cancels in a wide space.
+            origins = [0 if self.inner else own[0] for own in ends.axes]
+            weights = [other - origin for other, origin in zip(others.axes, origins, strict=True)]
+            weights = jnp.stack([*weights, jnp.ones_like(weights[0])])
+            *parts, total = product(weights, pull.T if add is row_sums else pull)
+            if not self.inner:
+                parts = [
+                    p - total * (own - own[0]) for p, own in zip(parts, ends.axes, strict=True)
+                ]
         if self.effects:
             parts += [add(score) * (self.directions / 2) for score in (scores[0], scores[-1])]
         return jnp.stack(parts, axis=1)

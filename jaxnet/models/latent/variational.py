@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.cluster.vq import kmeans, vq
+lazy from scipy.cluster.vq import kmeans, vq
 
 from jaxnet.models.latent import ascent
 from jaxnet.models.latent.ascent import Aim, Guess
@@ -21,7 +21,6 @@ _MOST_CLUSTERED = 10_000
 class Summit(NamedTuple):
     guess: Guess
     value: float
-    error: float
     converged: bool
 
 
@@ -51,16 +50,22 @@ def settle(
     optimizer: Any = None,
 ) -> Summit:
     """Climb in rounds until one gains next to nothing."""
-    rates = ascent.cooling(_RATE, _STEPS)
-    value, error = ascent.measure(problem, guess, aim, 3, rng)
+    rates, seed = ascent.cooling(_RATE, _STEPS), rng.integers(2**62)
+
+    def measure(guess: Guess) -> np.ndarray:
+        """Always at the same draws, so that few of them show a gain."""
+        calls = 1 if problem.exact else 3
+        return ascent.measure(problem, guess, aim, calls, np.random.default_rng(seed))
+
+    values = measure(guess)
     for _ in range(_MOST_ROUNDS):
         guess = ascent.climb(
             problem, guess, aim, rates, rng, optimizer=optimizer, tell=lambda s: report(stage, s)
         )
-        before, error_before = value, error
-        value, error = ascent.measure(problem, guess, aim, 3, rng)
-        if not np.isfinite(value):
+        before, values = values, measure(guess)
+        if not np.isfinite(values).all():
             break
-        if abs(value - before) < _TOLERANCE * (abs(value) + 10) + 2 * np.hypot(error, error_before):
-            return Summit(guess, value, error, True)
-    return Summit(guess, value, error, False)
+        gain, error = ascent.mean_and_error(values - before)
+        if abs(gain) < _TOLERANCE * (abs(values.mean()) + 10) + 2 * error:
+            return Summit(guess, float(values.mean()), True)
+    return Summit(guess, float(values.mean()), False)
