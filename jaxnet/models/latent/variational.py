@@ -54,8 +54,7 @@ def settle(
 
     def measure(guess: Guess) -> np.ndarray:
         """Always at the same draws, so that few of them show a gain."""
-        calls = 1 if problem.exact else 3
-        return ascent.measure(problem, guess, aim, calls, np.random.default_rng(seed))
+        return ascent.measure(problem, guess, aim, 3, np.random.default_rng(seed))
 
     values = measure(guess)
     for _ in range(_MOST_ROUNDS):

@@ -1,7 +1,7 @@
 """The dyads that stand for a network's log-likelihood.
 
-Where ties are rare log(1 − p) is nearly −p, whose sum over all dyads is a product of column sums.
-That leaves the ties, the missing dyads, and a small remainder from the untied dyads to be sampled.
+Where ties are rare log(1 − p) is nearly −p − p²/2, whose sum over all dyads comes from sums over
+nodes. That leaves the ties, the missing dyads, and a small remainder from the untied to be sampled.
 """
 
 from typing import Any, NamedTuple

@@ -75,7 +75,7 @@ class MixedMembership(BlockFamily):
     def _start(self, net: Network, seed: int) -> tuple[Layout, np.ndarray, np.ndarray]:
         """A block model's labels, softened, and its logits."""
         if net.n_edges or net.is_second is not None:
-            labels = find_blocks(net, self.blocks, False, seed).labels
+            labels = find_blocks(net, self.blocks, False, seed, rough=True).labels
         else:
             labels = np.arange(net.n_nodes) % self.blocks
         (ties, dyads, _), layout = Counts.of(net, labels), Layout.of(net, labels, mixed=True)

@@ -24,12 +24,16 @@ from jaxnet.network.padding import bucket, padded
 from jaxnet.progress import report
 
 _STEPS_A_ROUND = 100
-_ADAM = optax.adam(0.1, b2=0.99)
+# With a shorter memory, Adam would discount the rare large gradients, and let α drift down.
+_ADAM = optax.adam(0.1, b2=0.999)
 _STEP_SCALES, _MOST_ROUNDS_A_STAGE = (1.0, 0.4, 0.12), 50
 _LEAST_BATCH = 2**14
 _BATCHES = 6  # Few enough for Adam's momentum to span all the ties.
 # Over two rounds: the bound's gain for each node, and the typical change in log α.
 _LEAST_GAIN, _LEAST_CHANGE = 4e-3, 0.01
+# With no block probability above this, the remainder needs an eighth as many untied dyads.
+_SPARSE = 0.4
+_NOISE_STRIDE = 4096
 _DRAWS_OF_THE_MEAN = 64
 
 
@@ -63,15 +67,21 @@ def log_likelihood(shares: Any, blocks: Any, data: Data, directed: bool) -> Any:
     """Unbiased, if `data` has one batch of each kind."""
     senders = shares @ blocks
 
-    def expected_ties(left: Any, right: Any) -> Any:
-        return (left.sum(axis=0) @ right.sum(axis=0) - (left * right).sum()) / (2 - directed)
+    def series(p: Any) -> Any:
+        return p + p * p / 2
 
-    total = -expected_ties(senders, shares)
+    def over_all(left: Any, right: Any) -> Any:
+        first = left.sum(axis=0) @ right.sum(axis=0)
+        second = ((left.T @ left) * (right.T @ right)).sum()
+        return (first + second / 2 - series((left * right).sum(axis=1)).sum()) / (2 - directed)
+
+    total = -over_all(senders, shares)
     if data.outside is not None:
-        total += expected_ties(senders * data.outside[:, None], shares * data.outside[:, None])
+        total += over_all(senders * data.outside[:, None], shares * data.outside[:, None])
     tied, missing, untied = ((senders[i] * shares[j]).sum(axis=1) for i, j, _ in data[:3])
-    total += data.tied.weight @ (jnp.log(tied + 1e-30) + tied) + data.missing.weight @ missing
-    return total + data.untied.weight @ (jnp.log1p(-untied * (1 - 1e-6)) + untied)
+    total += data.tied.weight @ (jnp.log(tied + 1e-30) + series(tied))
+    total += data.missing.weight @ series(missing)
+    return total + data.untied.weight @ (jnp.log1p(-untied * (1 - 1e-6)) + series(untied))
 
 
 def _lower_bound(params: Params, data: Data, noise: jax.Array, directed: bool) -> jax.Array:
@@ -100,16 +110,16 @@ def _round(
     carry: Any, data: Data, noise: jax.Array, scale: float, directed: bool, optimizer: Any
 ) -> Any:
     """The new carry, the mean of the round's params, and the bound at each step."""
+    size = data.allowed.size
+    stride = (len(noise) - size) // (_STEPS_A_ROUND // 2)
 
     def step(carry: Any, number: jax.Array) -> Any:
         (params, state, count), mean = carry
         tied, missing, untied = jax.tree.map(lambda rows: rows[count % len(rows)], data[:3])
         batch = Data(tied, missing, untied, *data[3:])
-        # Drawing afresh at each step would take as long as the rest of it.
-        shape = params["mean"].shape
-        own = jax.lax.dynamic_slice(noise, (number * (shape[1] + 1),), (np.prod(shape),)).reshape(
-            shape
-        )
+        # Opposite pairs of windows on the noise, since drawing afresh would double a step's time.
+        own = jax.lax.dynamic_slice(noise, (number // 2 * stride,), (size,))
+        own = own.reshape(params["mean"].shape) * (1 - 2 * (number % 2)).astype(own.dtype)
         loss, slope = jax.value_and_grad(lambda p: -_lower_bound(p, batch, own, directed))(params)
         updates, state = optimizer.update(slope, state, params)
         params = jax.tree.map(lambda value, update: value + scale * update, params, updates)
@@ -147,11 +157,12 @@ def approximate(
         rng, scale = np.random.default_rng([seed, stage + 1]), _STEP_SCALES[stage]
         while len(rounds) < _MOST_ROUNDS_A_STAGE and not _level(rounds, n):
             report("Fitting the memberships", stage / len(_STEP_SCALES))
-            sample = untied.sample(_BATCHES * size // 2, rng)
-            data = Data(
-                tied, missing, in_batches(sample, untied.total, size // 2), outside, allowed
-            )
-            noise = rng.standard_normal(rows * count + _STEPS_A_ROUND * (count + 1), dtype)
+            is_sparse = expit(block_logits(carry[0], net.directed)).max() < _SPARSE
+            drawn = size // (16 if is_sparse else 2)
+            sample = in_batches(untied.sample(_BATCHES * drawn, rng), untied.total, drawn)
+            data = Data(tied, missing, sample, outside, allowed)
+            stride = count * min(rows, _NOISE_STRIDE // count) + 1
+            noise = rng.standard_normal(rows * count + _STEPS_A_ROUND // 2 * stride, dtype)
             (carry, mean), bounds = _round(carry, data, noise, scale, net.directed, optimizer)
             params = {name: np.asarray(values, float) for name, values in mean.items()}
             p, bound = expit(block_logits(params, net.directed)), np.asarray(bounds, float).mean()

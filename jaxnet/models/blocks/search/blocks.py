@@ -33,8 +33,9 @@ def find_blocks(
     seed: int,
     most: int = MOST_BLOCKS,
     family: str = BINARY,
+    rough: bool = False,
 ) -> Blocks:
-    """`count` blocks, or with None up to `most`."""
+    """`count` blocks, or with None up to `most`. See `Search.run` for `rough`."""
     n, modes = net.n_nodes, modes_of(net)
     least = 1 if net.is_second is None else 2
     if count is not None and count < least:
@@ -54,7 +55,8 @@ def find_blocks(
                 f"{count} blocks need at least {count} nodes{which}, and the network has "
                 f"{0 if is_empty else graph.n_nodes}. Ask for fewer blocks."
             )
-        partition, settled = Search(graph, count, min(most, most_blocks(n)), seed, measured).run()
+        search = Search(graph, count, min(most, most_blocks(n)), seed, measured)
+        partition, settled = search.run(rough)
     sizes, firsts = partition.tables.sizes, np.unique(partition.labels, return_index=True)[1]
     sides = modes[graph.rows[firsts]]
     ranked = np.lexsort((firsts, -sizes, sides))

@@ -49,12 +49,17 @@ class Search:
         self.graph, self.free, self.most = graph, blocks is None, blocks or most
         self.seed, self.attempts, self.cycles_left = seed, 0, 0.0
 
-    def run(self) -> tuple[Partition, bool]:
-        """The best partition from several starts, and whether its nodes stopped moving."""
+    def run(self, rough: bool = False) -> tuple[Partition, bool]:
+        """The best partition from several starts, and whether its nodes stopped moving.
+
+        A `rough` search ends as soon as its first two starts agree.
+        """
         first = self._attempt(self._grown)
         n, count = self.graph.n_nodes, int(first.labels.max()) + 1
-        first = max(first, self._attempt(self._regions, count), key=_score)
-        first = self._remeasured(first)
+        second = self._attempt(self._regions, count)
+        if rough and _alike(first.labels, second.labels):
+            return self._settled(first)
+        first = self._remeasured(max(first, second, key=_score))
         # Small networks get many cycles, since they are cheap and have many local peaks.
         cost = self.graph.n_edges + n * (4 + 3 * count) + 20_000
         self.cycles_left = np.clip(_EFFORT / cost - 3, 2, _MOST_CYCLES)
@@ -77,7 +82,9 @@ class Search:
                 results.append(
                     self._improved(max(whole, self._attempt(self._regions, 1), key=_score))
                 )
-        best = self._remeasured(max(results, key=_score))
+        return self._settled(self._remeasured(max(results, key=_score)))
+
+    def _settled(self, best: Found) -> tuple[Partition, bool]:
         partition = Partition(self.graph, best.labels, self.free)
         report("Settling the labels")
         return partition, refine(partition, _MOST_FINAL_SWEEPS, _FINAL)
