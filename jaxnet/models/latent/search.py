@@ -24,7 +24,7 @@ _RATE = 0.8
 # As many searches as this many dyads' worth of arithmetic allows, up to `_MOST`.
 _BUDGET = 1.2e10
 _MOST = 8
-# Layouts are one if their nodes' laws differ by less than this mean Kullback–Leibler divergence.
+# Layouts are one if their nodes' laws differ by less than this mean KL divergence.
 _SAME = 0.25
 _PROBES = 4
 

@@ -86,8 +86,8 @@ class Ring(NamedTuple):
 class Exact(eqx.Module):
     """Every dyad. `counts` are whole matrices, and `band` has each pair of nodes once.
 
-    That is as (strip, direction, row, column), with the columns of the strips that it meets in the `ring`.
-    Ties with values have a `tally`, without which a family's spread is taken as known.
+    That is as (strip, direction, row, column), with the columns of the strips that it meets in the
+    `ring`. Ties with values have a `tally`, without which a family's spread is taken as known.
     """
 
     counts: Counts

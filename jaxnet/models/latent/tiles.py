@@ -261,8 +261,8 @@ class Logit(eqx.Module):
         else:
             # Distances are measured from one of the nodes, so that little cancels in a wide space.
             origins = [0 if self.inner else own[0] for own in ends.axes]
-            weights = [other - origin for other, origin in zip(others.axes, origins, strict=True)]
-            weights = jnp.stack([*weights, jnp.ones_like(weights[0])])
+            places = [other - origin for other, origin in zip(others.axes, origins, strict=True)]
+            weights = jnp.stack([*places, jnp.ones_like(places[0])])
             *parts, total = product(weights, pull.T if add is row_sums else pull)
             if not self.inner:
                 parts = [

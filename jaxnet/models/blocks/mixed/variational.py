@@ -15,6 +15,7 @@ import numpy as np
 import optax
 from scipy.special import expit, softmax
 
+from jaxnet.dyads import runtime
 from jaxnet.errors import ConvergenceError
 from jaxnet.io.journal import remembered
 from jaxnet.models.blocks.bound import Params, block_logits
@@ -78,7 +79,13 @@ def log_likelihood(shares: Any, blocks: Any, data: Data, directed: bool) -> Any:
     total = -over_all(senders, shares)
     if data.outside is not None:
         total += over_all(senders * data.outside[:, None], shares * data.outside[:, None])
-    tied, missing, untied = ((senders[i] * shares[j]).sum(axis=1) for i, j, _ in data[:3])
+    i, j = (jnp.concatenate([rows[k] for rows in data[:3]]).astype(np.uint32) for k in range(2))
+    left, right = (
+        jnp.asarray(own).at[end].get(mode="promise_in_bounds")
+        for own, end in ((senders, i), (shares, j))
+    )
+    ends = np.cumsum([len(rows.i) for rows in data[:2]])
+    tied, missing, untied = jnp.split((left * right).sum(axis=1), ends)
     total += data.tied.weight @ (jnp.log(tied + 1e-30) + series(tied))
     total += data.missing.weight @ series(missing)
     return total + data.untied.weight @ (jnp.log1p(-untied * (1 - 1e-6)) + series(untied))
@@ -105,8 +112,7 @@ def _lower_bound(params: Params, data: Data, noise: jax.Array, directed: bool) -
     return log_likelihood(shares, blocks, data, directed) - divergence + prior
 
 
-@partial(jax.jit, static_argnames=("directed", "optimizer"))
-def _round(
+def _steps(
     carry: Any, data: Data, noise: jax.Array, scale: float, directed: bool, optimizer: Any
 ) -> Any:
     """The new carry, the mean of the round's params, and the bound at each step."""
@@ -127,6 +133,9 @@ def _round(
         return ((params, state, count + 1), mean), -loss
 
     return jax.lax.scan(step, (carry, carry[0]), jnp.arange(_STEPS_A_ROUND))
+
+
+_round = runtime.compiled(_steps, "directed", "optimizer", long_loops=True)
 
 
 def approximate(
