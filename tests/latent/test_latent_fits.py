@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from itertools import combinations
 
+import jax
 import numpy as np
 import optax
 import pandas as pd
@@ -14,7 +15,9 @@ from scipy.special import expit
 import jaxnet as jn
 from jaxnet.cli import main
 from jaxnet.io import journal
-from jaxnet.models.latent import ascent, chains, estimate, posterior, search
+from jaxnet.models.latent import ascent, chains, estimate, posterior, search, variational
+from jaxnet.models.latent.problem import Problem
+from jaxnet.models.latent.setup import Setup
 from tests.latent import naive
 
 TRIANGLES = jn.Network.from_edges(
@@ -168,6 +171,47 @@ def test_a_large_network_is_recovered_from_samples_of_its_dyads(monkeypatch):
     eta = naive.logits(fit.positions.to_numpy(), coef[0] + coef[1] * (x[:, None] == x))
     assert fit.loglik == pytest.approx(naive.log_likelihood(net, eta), abs=0.5)
     assert np.triu(expit(eta), 1).sum() == pytest.approx(net.n_edges, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("covariates", "sizes"), [("", (8, 30)), ("nodematch('x')", (2000, 1850))], ids=["few", "many"]
+)
+def test_a_second_network_of_similar_size_compiles_nothing(covariates, sizes, monkeypatch):
+    monkeypatch.setattr(search, "_MOST", 1)
+    monkeypatch.setattr(search, "_THOROUGH", search.Schedule(50, 25, 25))
+    monkeypatch.setattr(variational, "_STEPS", 50)
+    monkeypatch.setattr(variational, "_TOLERANCE", 1)
+    lowered = Counter()
+
+    def listen(event, seconds, **_):
+        lowered[n] += event.endswith("jaxpr_to_mlir_module_duration")
+
+    jax.monitoring.register_event_duration_secs_listener(listen)
+    try:
+        for n in sizes:
+            jax.jit(lambda: 0).lower()  # So that a listener that hears nothing fails.
+            net = jn.erdos_renyi(n, min(24 / n, 0.3), seed=0).with_attributes(x=np.arange(n) % 3)
+            jn.fit(jn.LatentSpace(covariates=covariates), net, method="vi", seed=0)
+    finally:
+        jax.monitoring.unregister_event_duration_listener(listen)
+    assert lowered[sizes[1]] == 1
+
+
+def test_exact_sums_of_similar_size_have_one_shape():
+    nets = [jn.erdos_renyi(n, 0.02, seed=0) for n in (450, 510)]
+    problems = [Problem.of(Setup.of(jn.LatentSpace(), net), None, True) for net in nets]
+    one, other = (jax.tree.flatten(jax.tree.map(np.shape, p.dyads)) for p in problems)
+    assert one == other
+
+
+def test_quick_searches_stand_only_if_they_agree():
+    def layouts(net):
+        with jax.enable_x64():
+            problem = Problem.of(Setup.of(jn.LatentSpace(), net), None, True)
+            return len(search.search(problem, np.random.default_rng(0), wants_rivals=False))
+
+    assert layouts(naive.simulated(90, intercept=3.0)[0]) == 1
+    assert layouts(jn.erdos_renyi(90, 0.2, seed=0)) == search._MOST
 
 
 def test_the_command_line_fits_and_saves(tmp_path, capsys):

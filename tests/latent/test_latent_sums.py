@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 from scipy.optimize import root
+from scipy.special import expit
 
 import jaxnet as jn
 from jaxnet.models.latent import partners, search, sums
@@ -78,6 +79,27 @@ def test_sums_and_gradients_leave_out_unobserved_dyads(case):
             assert value == pytest.approx(expected(0), rel=1e-7)
             slope = sum(map(np.vdot, gradient, change, strict=True))
             assert slope == pytest.approx((expected(1e-6) - expected(-1e-6)) / 2e-6, rel=1e-4)
+
+
+@pytest.mark.parametrize(("n", "exact"), [(560, True), (520, False)])
+def test_strips_of_padding_count_for_nothing(n, exact):
+    (net, positions), rng = naive.simulated(n), np.random.default_rng(0)
+    with jax.enable_x64():
+        problem = Problem.of(Setup.of(jn.LatentSpace(), net), None, exact, np.float64)
+        assert problem.size >= n + (32 if exact else 64)
+        theta = search.first_guess(problem, 0, rng).mean
+        theta = theta._replace(positions=padded(positions, problem.size))
+        dyads = problem.dyads_near(theta.positions, np.ones(problem.size), rng)
+        results = [value_and_gradient(theta, problem.logit, dyads, k) for k in range(64)]
+    value, gradient = jax.tree.map(lambda *v: np.mean(v, axis=0), *results)
+    eta, gaps = (
+        naive.logits(positions, problem.named(theta)["coef"]),
+        positions[:, None] - positions,
+    )
+    pulls = (net.adjacency().toarray() - expit(eta)) / (np.linalg.norm(gaps, axis=2) + np.eye(n))
+    expected = padded(-(pulls[..., None] * gaps).sum(axis=1), problem.size)
+    assert value == pytest.approx(naive.log_likelihood(net, eta), rel=1e-7 if exact else 0.02)
+    assert np.std(gradient.positions - expected) < (1e-6 if exact else 0.1) * expected.std()
 
 
 @pytest.mark.parametrize("case", ["poisson", "dispersed", "normal"])

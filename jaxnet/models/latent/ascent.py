@@ -162,8 +162,9 @@ def inputs(
     if aim.noise:
         noise[::2, : problem.n] = rng.standard_normal((count // 2, problem.n, shape[1]), np.float32)
         noise[1::2] = -noise[::2]
-    rates, walls = np.array([rates, walls], problem.dtype)
-    steps = Step(rates, walls, rng.integers(1 << 20, size=count, dtype=np.int32), noise)
+    steps = Step(
+        *problem.typed((rates, walls)), rng.integers(1 << 20, size=count, dtype=np.int32), noise
+    )
     spread = aim.noise * np.exp(np.asarray(guess.log_sd)[:, 0])
     positions = np.asarray(theta.positions) * np.exp(np.asarray(guess.log_stretch))
     dyads = problem.dyads_near(positions, spread, rng)
@@ -189,7 +190,7 @@ def climb(
     """
     walls = np.broadcast_to(walls, rates.shape)
     flat = np.concatenate([np.ravel(values) for values in jax.tree.leaves(guess)])
-    guess, state = problem.cast((guess, (optimizer or _adam()).init(problem.cast(flat))))
+    guess, state = problem.typed((guess, (optimizer or _adam()).init(problem.typed(flat))))
     # Per tie, the loss has a gradient of about 1, which is what learning rates assume.
     scale = problem.dtype.type(1 / problem.setup.net.n_edges)
 
@@ -214,10 +215,9 @@ def measure(
     problem: Problem, guess: Guess, aim: Aim, calls: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Independent estimates of the objective, from `calls` batches of draws."""
-    none, on_device = np.zeros(_EXACT_DRAWS if problem.exact else _DRAWS), problem.cast(guess)
+    none, guess = np.zeros(_EXACT_DRAWS if problem.exact else _DRAWS), problem.typed(guess)
     batches = [
-        _compiled_values(on_device, *inputs(problem, guess, aim, none, none, rng))
-        for _ in range(calls)
+        _compiled_values(guess, *inputs(problem, guess, aim, none, none, rng)) for _ in range(calls)
     ]
     values = np.array(batches, float).reshape(calls, -1, 2).mean(axis=2)
     # Draws that share a sample of slots are not independent.

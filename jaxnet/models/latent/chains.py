@@ -38,7 +38,7 @@ class Sampler:
     def __init__(self, problem: Problem, starts: Sequence[Theta], rng: np.random.Generator) -> None:
         self.problem, self.rngs = problem, rng.spawn(len(starts))
         self.target = Target(problem.logit, problem.dyads, problem.prior)  # type: ignore[arg-type]
-        self.chains = [problem.cast(Chain(theta, np.log([0.1])[0, ...])) for theta in starts]
+        self.chains = [problem.typed(Chain(theta, np.log([0.1])[0, ...])) for theta in starts]
         self.like = starts[0]
         self.metric = masses.metric(problem, masses.first_curvatures(problem, self.like), self.like)
         # The same neighbours as a jump finds in its node's row.
@@ -96,4 +96,4 @@ class Sampler:
         durations = _DURATION * rng.uniform(0.4, 1.6, BLOCK)
         thresholds = -rng.exponential(size=BLOCK)
         stretches, gains = rng.standard_normal(BLOCK), np.full(BLOCK, gain)
-        return self.problem.cast(Luck(noise, stretches, durations, thresholds, gains, jumps))
+        return self.problem.typed(Luck(noise, stretches, durations, thresholds, gains, jumps))

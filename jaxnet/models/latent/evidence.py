@@ -64,11 +64,11 @@ def annealed(problem: Problem, guess: Guess, rng: np.random.Generator) -> float:
     edges = 1 - np.linspace(1, 0, count + 1) ** 2
     guess, none = guess._replace(theta=guess.mean), np.zeros(CHUNK)
     steps, *fixed = ascent.inputs(problem, guess, EVIDENCE, none, none, rng)
-    state = problem.cast(tuple(rng.standard_normal((2, *steps.noise.shape[1:]))))
-    on_device, values = problem.cast(guess), []
+    state = problem.typed(tuple(rng.standard_normal((2, *steps.noise.shape[1:]))))
+    guess, values = problem.typed(guess), []
     for heats in ((edges[1:] + edges[:-1]) / 2).reshape(-1, CHUNK):
-        heats, noise = problem.cast((heats, rng.standard_normal(steps.noise.shape, np.float32)))
-        state, own = _compiled_anneal(state, heats, on_device, steps._replace(noise=noise), *fixed)
+        heats, noise = problem.typed((heats, rng.standard_normal(steps.noise.shape, np.float32)))
+        state, own = _compiled_anneal(state, heats, guess, steps._replace(noise=noise), *fixed)
         values.append(own)
     return float(np.diff(edges[::_THINNING]) @ np.concatenate(values))
 

@@ -11,7 +11,6 @@ import numpy as np
 from jaxnet.dyads.families import BINARY, require_family, require_ties
 from jaxnet.errors import ModelError, alternatives, some
 from jaxnet.models.latent import predictive
-from jaxnet.models.latent.bound import BoundLatent, Params, as_params, as_values, finite
 from jaxnet.models.latent.estimate import estimate
 from jaxnet.models.latent.parameters import EFFECTS
 from jaxnet.models.latent.priors import default_settings
@@ -20,12 +19,13 @@ from jaxnet.network.network import Network
 from jaxnet.results.arguments import in_order
 from jaxnet.results.fit import Fit
 from jaxnet.results.gof import value_checks
-from jaxnet.results.independent import located_pairs
 from jaxnet.results.model import Check, Model, Options
 from jaxnet.results.tables import printable
 from jaxnet.terms.design import Formula, formula_terms, formula_text, require_known
 from jaxnet.terms.parser import Call
+lazy from jaxnet.models.latent.bound import BoundLatent, Params, as_params, as_values, finite
 lazy from jaxnet.models.latent.plot import plot
+lazy from jaxnet.results.independent import located_pairs
 
 _FORMS = ("distance", "inner")
 _RANGES = {"dim": (1, 32), "clusters": (0, 100), "chains": (2, 256), "budget": (50, 1_000_000)}

@@ -137,10 +137,10 @@ def means(
             nodal = values["positions"], effects.transpose(1, 2, 0)
             nodal = [np.pad(own, ((0, 0), (0, bucket(n, 32) - n), (0, 0))) for own in nodal]  # type: ignore[assignment]
             arrays = [
-                padded(own, _BATCH)
+                padded(own.astype(dtype), _BATCH)
                 for own in (np.ones(size), setup.standardised(values["coef"]), *nodal)
             ]
-            total += np.asarray(_compiled_sum(logit, runtime.cast(arrays, dtype), *ends, tied))
+            total += np.asarray(_compiled_sum(logit, arrays, *ends, tied))
             count += size
     return total / count
 

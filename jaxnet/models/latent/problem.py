@@ -118,6 +118,11 @@ class Problem:
     def cast(self, tree: Any) -> Any:
         return runtime.cast(tree, self.dtype)
 
+    def typed(self, tree: Any) -> Any:
+        """As `cast`, but left on the host: a kernel fetches small arrays faster by itself."""
+        leaves = jax.tree.map(np.asarray, tree)
+        return jax.tree.map(lambda v: v.astype(self.dtype) if v.dtype.kind == "f" else v, leaves)
+
     def dyads_near(self, positions: Any, spread: Any, rng: np.random.Generator) -> Dyads:
         """The dyads, with a fresh sample for nodes at about these positions if they need one."""
         if isinstance(self.dyads, Exact):

@@ -94,6 +94,13 @@ def _are_alike(problem: Problem, one: Guess, other: Guess) -> bool:
     return bool(squares.mean() / 2 < _SAME)
 
 
+def _scored(
+    problem: Problem, guess: Guess, calls: int, rng: np.random.Generator
+) -> tuple[float, Guess]:
+    bound = ascent.measure(problem, guess, VARIATIONAL, calls, rng).mean()
+    return np.nan_to_num(bound, nan=-np.inf), guess
+
+
 def search(
     problem: Problem, rng: np.random.Generator, wants_rivals: bool = True
 ) -> list[tuple[float, Guess]]:
@@ -110,31 +117,29 @@ def search(
         guess = first_guess(problem, smoothings[k % len(smoothings)], own)
         return flatten(problem, guess, steps, own, (k * (steps == _THOROUGH), count))
 
-    def scored(guess: Guess, calls: int, own: np.random.Generator) -> tuple[float, Guess]:
-        bound = ascent.measure(problem, guess, VARIATIONAL, calls, own).mean()
-        return np.nan_to_num(bound, nan=-np.inf), guess
-
-    def agreed() -> Guess | None:
+    def probe() -> tuple[bool, Guess]:
         found: list[Guess] = []
         for pair in batched(range(_PROBES), 2, strict=True):
             found += runtime.in_parallel(lambda k: run(k, _QUICK, rngs[count + k]), pair)
             if not all(_are_alike(problem, found[0], other) for other in found[1:]):
-                return None
-        return found[0]
+                return False, found[0]
+        return True, found[0]
 
     def thorough(k: int) -> tuple[float, Guess]:
-        return scored(run(k, _THOROUGH, rngs[k]), 8 if problem.exact else 2, rngs[k])
+        return _scored(problem, run(k, _THOROUGH, rngs[k]), 8 if problem.exact else 2, rngs[k])
 
     def run_all() -> list[tuple[float, Guess]]:
         found = []
-        report("Searching for the best layout", 0)
-        if count >= _PROBES and not wants_rivals and (guess := agreed()) is not None:
-            return [scored(guess, 1, rngs[0])] * count
         for result in runtime.in_parallel(thorough, range(count)):
             found.append(result)
             report("Searching for the best layout", len(found) / count)
         return sorted(found, key=lambda result: -result[0])
 
     # Searches in other threads save no steps of their own, but `_BUDGET` keeps them short.
-    like = [(0, Guess(Theta(*Theta._fields), 0, 0))] * count
-    return remembered(("search", rng.bit_generator.state), run_all, like)
+    state, like = rng.bit_generator.state, (0, Guess(Theta(*Theta._fields), 0, 0))
+    report("Searching for the best layout", 0)
+    if count >= _PROBES and not wants_rivals:
+        agreed, guess = remembered(("probe", state), probe, like)
+        if agreed:
+            return [_scored(problem, guess, 1, rngs[0])]
+    return remembered(("search", state), run_all, [like] * count)

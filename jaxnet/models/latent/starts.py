@@ -10,6 +10,7 @@ from jaxnet.models.latent.setup import Setup
 from jaxnet.network.network import Network
 
 _PIVOTS = 32
+_ROUNDS_A_QR = 5
 # How many dyads set the first intercept.
 _DYADS_A_NODE, _MOST_DYADS = 32, 250_000
 # A smaller component starts as a clump.
@@ -88,8 +89,9 @@ def _smoothed(ties: Any, positions: np.ndarray, rounds: int) -> np.ndarray:
     """Each axis keeps its width. The added degree stops an axis from settling on a few nodes."""
     widths, degrees = positions.std(axis=0), ties.sum(axis=1)[:, None]
     root = np.sqrt(degrees + degrees.mean() / 4)
-    for _ in range(rounds):
-        positions = ties @ positions / root**2 + positions / 3
+    for done in range(0, rounds, _ROUNDS_A_QR):
+        for _ in range(min(_ROUNDS_A_QR, rounds - done)):
+            positions = ties @ positions / root**2 + positions / 3
         positions = np.linalg.qr(root * np.column_stack([np.ones(len(root)), positions]))[0]
         positions = positions[:, 1:] / root
     return (positions - positions.mean(axis=0)) * widths / (positions.std(axis=0) + 1e-30)
