@@ -21,6 +21,12 @@ def pieces(length: int, width: int, entries: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, length, step))
 
 
+def _scored_together(partition: Partition) -> Iterator[slice]:
+    """Runs that stay in the cache, unless the tables that each run computes would cost more."""
+    entries = min(max(_CACHED_ENTRIES, 16 * partition.count**2), _SCORED_ENTRIES)
+    return pieces(partition.graph.n_nodes, partition.count, entries)
+
+
 def exact_gains(partition: Partition, nodes: np.ndarray, new: np.ndarray) -> np.ndarray:
     parts = pieces(
         len(nodes), partition.count, _CACHED_ENTRIES * (1 + 3 * partition.tables.by_degrees)
@@ -31,7 +37,7 @@ def exact_gains(partition: Partition, nodes: np.ndarray, new: np.ndarray) -> np.
 def rivals(partition: Partition) -> tuple[np.ndarray, np.ndarray]:
     """Each node's best other block by the quick scores, and how far that is ahead of its own."""
     best, lead = [], []
-    for part in pieces(partition.graph.n_nodes, partition.count, _SCORED_ENTRIES):
+    for part in _scored_together(partition):
         scores, labels = partition.scores(part), partition.labels[part]
         rows = np.arange(len(labels))
         own = scores[rows, labels]
@@ -132,7 +138,7 @@ def _alike(tables: Tables) -> tuple[np.ndarray, np.ndarray]:
 
 def log_odds(partition: Partition) -> Iterator[tuple[slice, np.ndarray]]:
     """For a run of nodes, the log-odds of each block against its own, with the others in place."""
-    for part in pieces(partition.graph.n_nodes, partition.count, _SCORED_ENTRIES):
+    for part in _scored_together(partition):
         scores, labels = partition.scores(part).astype(float), partition.labels[part]
         rows = np.arange(len(labels))
         scores -= scores[rows, labels, None]

@@ -96,19 +96,19 @@ class Partition:
         products = []
         for k in range(len(graph.sides)):
             products.append((self._sent(nodes, k), per_tie[k].T))
-            weights = np.column_stack([graph.weights.factors[k][nodes], np.ones(len(labels))])
-            prior = np.log(np.maximum(tables.sizes, 1)) * (self.sized and k == 0)
-            totals = np.column_stack([per_exposure[k] @ self._weights.totals[1 - k], prior])
-            products.append((weights, totals.T))
+            exposed = per_exposure[k] @ self._weights.totals[1 - k]
+            products.append((graph.weights.factors[k][nodes], exposed.T))
             if self._hidden:
                 products.append((self._hidden.by_node[k][nodes], -per_exposure[k].T))
+        if self.sized:
+            products.append((np.ones((len(labels), 1)), np.log(np.maximum(tables.sizes, 1))[None]))
         # For ties, single precision is enough for a first look, and twice as quick.
-        dtype = graph.sides[0].ties.dtype
-        total = np.matmul(*products[0], dtype=dtype)
-        for left, right in products[1:]:
-            total += np.matmul(left, right, dtype=dtype)
+        dtype, (lefts, rights) = graph.sides[0].ties.dtype, zip(*products, strict=True)
+        total = np.hstack(lefts, dtype=dtype) @ np.vstack(rights, dtype=dtype)
         if graph.is_valued and not graph.cells.counts_loops:
-            total -= graph.weights.loops[nodes, None] * np.sum(per_exposure, axis=0).T[labels]
+            loops = np.sum(per_exposure, axis=0).T.take(labels, axis=0)
+            loops *= graph.weights.loops[nodes, None]
+            total -= loops
         if self.modes is not None:
             total[self.modes[labels, None] != self.modes] = -np.inf
         return total
