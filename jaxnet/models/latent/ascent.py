@@ -162,9 +162,8 @@ def inputs(
     if aim.noise:
         noise[::2, : problem.n] = rng.standard_normal((count // 2, problem.n, shape[1]), np.float32)
         noise[1::2] = -noise[::2]
-    steps = Step(
-        *problem.typed((rates, walls)), rng.integers(1 << 20, size=count, dtype=np.int32), noise
-    )
+    rates, walls = problem.typed((rates, walls))
+    steps = Step(rates, walls, rng.integers(1 << 20, size=count, dtype=np.int32), noise)
     spread = aim.noise * np.exp(np.asarray(guess.log_sd)[:, 0])
     positions = np.asarray(theta.positions) * np.exp(np.asarray(guess.log_stretch))
     dyads = problem.dyads_near(positions, spread, rng)
