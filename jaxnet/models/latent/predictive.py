@@ -11,9 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads import runtime
-from jaxnet.dyads.simulate import simulate
 from jaxnet.models.latent import priors
-from jaxnet.models.latent.dyads import dyads_at
 from jaxnet.models.latent.parameters import Values
 from jaxnet.models.latent.setup import Setup
 from jaxnet.models.latent.tiles import Ends, Logit
@@ -21,6 +19,8 @@ from jaxnet.network.network import Network
 from jaxnet.network.padding import bucket, padded
 from jaxnet.results.fit import Fit
 from jaxnet.terms.kernels import Array
+lazy from jaxnet.dyads.simulate import simulate
+lazy from jaxnet.models.latent.dyads import dyads_at
 
 State = Mapping[str, np.ndarray]
 _BATCH = 32
@@ -137,10 +137,10 @@ def means(
             nodal = values["positions"], effects.transpose(1, 2, 0)
             nodal = [np.pad(own, ((0, 0), (0, bucket(n, 32) - n), (0, 0))) for own in nodal]  # type: ignore[assignment]
             arrays = [
-                padded(own, _BATCH)
+                padded(own.astype(dtype), _BATCH)
                 for own in (np.ones(size), setup.standardised(values["coef"]), *nodal)
             ]
-            total += np.asarray(_compiled_sum(logit, runtime.cast(arrays, dtype), *ends, tied))
+            total += np.asarray(_compiled_sum(logit, arrays, *ends, tied))
             count += size
     return total / count
 
