@@ -13,9 +13,9 @@ from scipy.sparse import coo_array, csr_array
 from scipy.special import expit
 lazy from scipy.optimize import Bounds, minimize
 
+from jaxnet.inference.threads import one_blas_thread
 from jaxnet.models.blocks.observed import dyads_of_nodes, end_counts
 from jaxnet.models.blocks.rates import CERTAIN, NO_TIES, Counts, Estimate, Rates, as_levels
-from jaxnet.models.blocks.threads import one_blas_thread
 from jaxnet.network.network import Network
 
 # Holds the effect of a node that is tied to all it could be. It moves a degree by about 0.001.

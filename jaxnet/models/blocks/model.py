@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from jaxnet.dyads.families import BINARY, FAMILIES, require_family, require_ties, require_values
 from jaxnet.errors import ModelError, some
+from jaxnet.inference.threads import one_blas_thread
 from jaxnet.models.blocks.bound import BoundBlocks, Params, block_logits, shaped_like
 from jaxnet.models.blocks.coefficients import Layout
 from jaxnet.models.blocks.effects import corrected_estimate
@@ -36,7 +37,6 @@ from jaxnet.models.blocks.rates import (
     robust_variances,
 )
 from jaxnet.models.blocks.search.blocks import Blocks, find_blocks
-from jaxnet.models.blocks.threads import one_blas_thread
 from jaxnet.models.blocks.uncertainty import with_effects
 from jaxnet.models.blocks.valued.cells import Table
 from jaxnet.models.blocks.valued.counts import count_estimate

@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxnet.graphs.arguments import require_few_ties
+from jaxnet.inference.threads import one_blas_thread
 from jaxnet.models.blocks.mixed.dyads import Untied
 from jaxnet.models.blocks.rates import across
-from jaxnet.models.blocks.threads import one_blas_thread
 from jaxnet.network.network import Network
 
 _AT_ONCE = 2**18

@@ -7,13 +7,13 @@ from scipy.special import softmax
 
 from jaxnet.dyads.families import BINARY
 from jaxnet.errors import ModelError
+from jaxnet.inference.threads import one_blas_thread
 from jaxnet.models.blocks.limits import MOST_BLOCKS, most_blocks
 from jaxnet.models.blocks.observed import modes_of
 from jaxnet.models.blocks.search.graph import Graph
 from jaxnet.models.blocks.search.moves import log_odds
 from jaxnet.models.blocks.search.search import Search
 from jaxnet.models.blocks.search.values import Values
-from jaxnet.models.blocks.threads import one_blas_thread
 from jaxnet.network.network import Network
 
 

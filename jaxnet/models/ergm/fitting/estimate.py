@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from jaxnet.dyads.observed import Observed
 from jaxnet.errors import InputError, ModelError
 from jaxnet.inference import independent
 from jaxnet.inference.priors import Normal
+from jaxnet.inference.threads import one_blas_thread
 from jaxnet.models.ergm.fitting import mple
 from jaxnet.models.ergm.fitting.loglik import log_likelihood
 from jaxnet.models.ergm.fitting.mcmle import Fitter
@@ -59,7 +59,7 @@ def estimate(
 
     problem = problem_with(_ROWS_FOR_A_START if spec.pool.is_whole else MOST_ROWS)
     # Idle BLAS threads spin, which takes cores from the chains.
-    with threadpool_limits(1, "blas"):
+    with one_blas_thread():
         return _by_simulation(problem, options.method)
 
 
