@@ -127,7 +127,7 @@ def _spatial():
         ("auto", (1_000, 50_000), numba),
         ("exact", (1_000, 20_000), numba),
         ("sample", (1_000, 50_000), numba),
-        ("importance", (2_000, 5_000), nuts),
+        ("importance", (3_000, 5_000), nuts),
         ("mcmc", (1_000, 5_000), nuts),
     ):
         call, flags = _coefficients(simulated.city_model, method), f"{command} --method {method}"
