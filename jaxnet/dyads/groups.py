@@ -9,6 +9,7 @@ from jaxnet.dyads.members import Members
 from jaxnet.dyads.model import DyadModel
 from jaxnet.dyads.observed import Observed
 from jaxnet.dyads.pairs import Pairs
+from jaxnet.network.distinct import numbered
 
 
 @dataclass(frozen=True)
@@ -28,12 +29,11 @@ class Groups:
     def of(cls, model: DyadModel, observed: Observed) -> Groups:
         n, lacks_egos = observed.n, ~observed.has_egos
         columns = None if observed.is_counted else model.node_values()
-        member = np.arange(n) if columns is None else lacks_egos.astype(int)
-        if columns is not None and observed.members.side is not None:
-            columns = [*columns, observed.members.side]
-        for values in columns or []:
-            codes, levels = pd.factorize(values[:n])
-            member = pd.factorize(member * len(levels) + codes)[0]
+        if columns is None:
+            member = np.arange(n)
+        else:
+            sides = [] if observed.members.side is None else [observed.members.side]
+            member = numbered([values[:n] for values in (lacks_egos, *columns, *sides)])
         member = np.unique(member + n * lacks_egos, return_inverse=True)[1]
         order, sizes = np.argsort(member, kind="stable"), np.bincount(member)
         ends = np.cumsum(sizes)

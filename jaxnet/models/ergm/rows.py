@@ -15,7 +15,8 @@ lazy from scipy.sparse import csr_array, hstack
 from jaxnet.models.ergm.chains.births import Births
 from jaxnet.models.ergm.changes import on_device
 from jaxnet.models.ergm.reader import Reader
-from jaxnet.models.ergm.specification import Specification, numbered
+from jaxnet.models.ergm.specification import Specification
+from jaxnet.network.distinct import numbered
 from jaxnet.network.network import Network
 from jaxnet.network.padding import padded
 

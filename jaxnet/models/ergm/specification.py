@@ -6,7 +6,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from jaxnet.errors import InputError, ModelError, alternatives, some
 from jaxnet.models.ergm.chains.births import Births, births_for
@@ -18,6 +17,7 @@ from jaxnet.models.ergm.pool import Pool
 from jaxnet.models.ergm.terms import catalogue, nodal
 from jaxnet.models.ergm.terms.catalogue import Built
 from jaxnet.models.ergm.terms.custom import NetworkTerm
+from jaxnet.network.distinct import numbered
 from jaxnet.network.network import Network
 from jaxnet.network.padding import padded
 from jaxnet.terms import kernels
@@ -68,15 +68,6 @@ def written_terms(formula: Any) -> list[tuple[Written, bool]]:
     if not found:
         raise ModelError("The formula has no terms. Start with 'edges'.")
     return found
-
-
-def numbered(columns: Sequence[np.ndarray]) -> np.ndarray:
-    """A number for each distinct row of the columns, in order of appearance."""
-    numbers = pd.factorize(columns[0])[0]
-    for column in columns[1:]:
-        codes, levels = pd.factorize(column)
-        numbers = pd.factorize(numbers * len(levels) + codes)[0]
-    return numbers
 
 
 def _piece(term: Written, is_offset: bool, net: Network) -> Piece:

@@ -9,6 +9,7 @@ coefficient.
 from collections.abc import Iterator
 
 import numpy as np
+lazy from scipy.special import softmax
 
 from jaxnet.models.ergm.chains.chains import Runaway
 from jaxnet.models.ergm.chains.sampling import Run
@@ -127,7 +128,7 @@ class _Sampler:
 
     def adapt(self) -> None:
         free, logs = self.propose(_LENGTH)
-        weights = _normalised(logs)[:, 0]
+        weights = softmax(logs, axis=0)[:, 0]
         # The old proposal counts as a few draws, in case the weights leave hardly any.
         trust = 1 / (1 + 2 * len(self.mean) * weights @ weights)
         cov = np.atleast_2d(np.cov(free.T, aweights=weights, ddof=0))
@@ -138,15 +139,10 @@ class _Sampler:
         """Metropolis-Hastings chains through the proposals, each from a draw by their weights."""
         chosen = np.arange(len(free)).reshape(-1, _CHAINS)
         thresholds = logs + self.rng.standard_exponential(len(logs))
-        here = self.rng.choice(len(free), _CHAINS, p=_normalised(logs))
+        here = self.rng.choice(len(free), _CHAINS, p=softmax(logs, axis=0))
         for step in chosen:
             step[:] = here = np.where(thresholds[step] > logs[here], step, here)
         return free[chosen.T]
-
-
-def _normalised(logs: np.ndarray) -> np.ndarray:
-    weights = np.exp(logs - logs.max(axis=0))
-    return weights / weights.sum(axis=0)
 
 
 def _jackknife(replicates: np.ndarray) -> np.ndarray:
@@ -169,7 +165,7 @@ def samples(target: Target) -> Iterator[Sampled]:
         runs += 2 * len(deviations)
         sampler.adapt()
         free, logs = sampler.propose(_CHAINS * _LENGTH)
-        weights, draws = _normalised(logs), sampler.walk(free, logs[:, 0])
+        weights, draws = softmax(logs, axis=0), sampler.walk(free, logs[:, 0])
         noise = _jackknife(np.log(weights + 1e-300)) @ weights[:, 0]
         if noise < _MOST_NOISE:
             centred = (free - sampler.mean) @ target.fitter.space.basis.T
