@@ -1,4 +1,6 @@
 import os
+import random
+import secrets
 import tempfile
 
 import jax
@@ -16,6 +18,11 @@ os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.05"
 jax.config.update("jax_compilation_cache_dir", os.environ["JAX_COMPILATION_CACHE_DIR"])
 jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
 os.environ["MPLBACKEND"] = "agg"
+
+
+def pytest_runtest_setup(item):
+    # A call without a seed draws one. Tie it to the test, so that every run of the suite is alike.
+    secrets.randbits = random.Random(item.nodeid).getrandbits
 
 
 @pytest.fixture(autouse=True, scope="module")

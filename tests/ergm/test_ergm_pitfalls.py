@@ -79,6 +79,13 @@ def test_a_degenerate_fit_names_the_term_and_the_cure():
     assert edges in fit.summary()
 
 
+def test_chains_frozen_in_separate_phases_are_called_degenerate():
+    # With this seed one chain empties and the other fills a clique, and their mean looks near.
+    model = jn.ERGM("edges + offset(kstar(2))", offset_coef=[9])
+    with pytest.raises(jn.DegeneracyError, match=r"kstar\(2\) runs away"):
+        jn.fit(model, oracle.random_network(30, 50, 0), seed=8)
+
+
 def test_a_cutoff_that_matters_is_refused():
     model = jn.ERGM("edges + gwdegree(cutoff=7)")
     net = jn.simulate(model, oracle.network(600, []), [-5.2, 2.0, 1.2], seed=0)[0]

@@ -68,6 +68,15 @@ class Run:
         """Whether the chains are long enough for their measured time to be believed."""
         return self.effective >= max(16, 2 * self.chains.n_chains)
 
+    @property
+    def is_split(self) -> bool:
+        """Whether long chains sit in separate phases: two share no value of some statistic."""
+        if self.draws.shape[1] * self.interval < max(CHEAP, 1000 * sweep(self.chains.net)):
+            return False
+        values = self.draws @ self.watched
+        gaps = values.min(axis=1).max(axis=0) - values.max(axis=1).min(axis=0)
+        return bool((gaps > values.std(axis=1).max(axis=0) + 1e-3).any())
+
 
 def networks_from(chains: Chains, eta: np.ndarray, count: int) -> Iterator[Network]:
     """Nearly independent networks, once the chains have forgotten where they began."""

@@ -106,6 +106,10 @@ class Fitter:
             run.extend(effective)
         if self.problem.is_far(self.problem.spec.net.n_edges + self.runs[0].mean[0]):
             raise Runaway(self.runs[0].mean)
+        if self.runs[0].is_split:
+            # Their mean may match the data, but no length of run would make it an estimate.
+            means = self.runs[0].draws.mean(axis=1)
+            raise Runaway(means[np.argmax(np.abs(means[:, 0]))])
         simulated, imputed = self.runs[0].draws, self.runs[1].draws if self.runs[1:] else None
         parameters = self.problem.spec.parameters
         sample = Sample(parameters, self.space, self.prior, simulated, imputed, free, free)
