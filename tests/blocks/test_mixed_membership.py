@@ -2,10 +2,12 @@ import jax
 import numpy as np
 import optax
 import pytest
+from scipy.stats import multivariate_normal
 
 import jaxnet as jn
 from jaxnet.models.blocks.mixed import mixture, variational
 from jaxnet.models.blocks.mixed.dyads import Untied, in_batches
+from jaxnet.models.blocks.mixed.shares import around, drawn
 from tests.blocks import naive
 
 
@@ -20,6 +22,27 @@ def test_memberships_of_2000_nodes_are_recovered():
     fit = jn.fit(jn.MixedMembership(4), net, seed=0)
     assert naive.matched(fit, shares)[1].min() > 0.95
     np.testing.assert_allclose(np.diag(fit.block_matrix), 0.102, rtol=0.1)
+    np.testing.assert_allclose(fit.coef.filter(like="alpha"), 0.2, rtol=0.1)
+    assert np.median(fit.block_matrix) == pytest.approx(0.002, abs=0.0015)
+
+
+def test_pure_memberships_converge_to_a_small_alpha():
+    net = jn.block_graph([20, 20, 20], 0.05 + 0.8 * np.eye(3), seed=0)
+    assert jn.fit(jn.MixedMembership(3), net, seed=0).coef.filter(like="alpha").max() < 0.05
+
+
+def test_the_entropy_is_that_of_the_drawn_contrasts():
+    rng, allowed = np.random.default_rng(0), np.array([[True, False, True, True], [False] * 4])
+    law = {name: rng.normal(0, 0.7, (2, 4)) for name in around(1.0 * allowed)}
+
+    def contrasts(noise):
+        own = drawn(law, jax.numpy.zeros((2, 4)).at[0, [0, 2, 3]].set(noise), allowed)
+        return own[0][0, 2:] - own[0][0, 0], own[1]
+
+    # A smooth map of three normals to two values has the entropy of a normal, at each slope.
+    with jax.enable_x64():
+        slopes, entropy = jax.jacobian(contrasts, has_aux=True)(rng.normal(size=3))
+    assert entropy == pytest.approx(multivariate_normal(cov=np.inner(slopes, slopes)).entropy(), 1e-5)
 
 
 def test_a_directed_cycle_is_recovered_from_part_of_its_dyads():
@@ -30,6 +53,7 @@ def test_a_directed_cycle_is_recovered_from_part_of_its_dyads():
     order, correlations = naive.matched(fit, shares)
     assert correlations.min() > 0.95
     np.testing.assert_allclose(fit.block_matrix.loc[order, order], blocks, atol=0.06)
+    np.testing.assert_allclose(fit.coef.filter(like="alpha"), 0.3, rtol=0.25)
     assert fit.loglik == pytest.approx(naive.log_likelihood(net, naive.probabilities(fit)))
 
 

@@ -1,7 +1,7 @@
 """Stochastic variational inference on sampled dyads.
 
 The two roles of each dyad are summed out, which leaves p_ij = π_i' B π_j. Each node's shares
-are approximated by the softmax of independent normal logits. B and α are estimated by their modes.
+are approximated by a law of their own. B and α are estimated by their modes.
 Each step follows the gradient of the evidence lower bound at one draw of the memberships and one
 batch of dyads.
 """
@@ -13,13 +13,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from scipy.special import expit, softmax
+from scipy.special import expit
 
 from jaxnet.dyads import runtime
 from jaxnet.errors import ConvergenceError
 from jaxnet.io.journal import remembered
 from jaxnet.models.blocks.bound import Params, block_logits
 from jaxnet.models.blocks.mixed.dyads import Rows, Untied, in_batches
+from jaxnet.models.blocks.mixed.shares import around, drawn
 from jaxnet.network.network import Network
 from jaxnet.network.padding import bucket, padded
 from jaxnet.progress import report
@@ -32,10 +33,11 @@ _LEAST_BATCH = 2**14
 _BATCHES = 6  # Few enough for Adam's momentum to span all the ties.
 # Over two rounds: the bound's gain for each node, and the typical change in log α.
 _LEAST_GAIN, _LEAST_CHANGE = 4e-3, 0.01
+# Added to α in that change, since under pure memberships log α would sink for ever.
+_SMALL_ALPHA = 0.2
 # With no block probability above this, the remainder needs an eighth as many untied dyads.
 _SPARSE = 0.4
 _NOISE_STRIDE = 4096
-_DRAWS_OF_THE_MEAN = 64
 
 
 class Data(NamedTuple):
@@ -91,31 +93,27 @@ def log_likelihood(shares: Any, blocks: Any, data: Data, directed: bool) -> Any:
     return total + data.untied.weight @ (jnp.log1p(-untied * (1 - 1e-6)) + series(untied))
 
 
-def _lower_bound(params: Params, data: Data, noise: jax.Array, directed: bool) -> jax.Array:
-    log_sd, log_alpha = params["log_sd"], params["log_alpha"]
-    sd, alpha, logits = jnp.exp(log_sd), jnp.exp(log_alpha), block_logits(params, directed)
-    allowed, is_node = data.allowed, data.allowed.any(axis=1)
-    log_shares = jax.nn.log_softmax(jnp.where(allowed, params["mean"] + sd * noise, -1e30))
+def _lower_bound(params: Params, data: Data, noise: jax.Array, directed: bool) -> Any:
+    """Its estimate from one draw of the shares, and that draw."""
+    log_alpha, allowed = params["log_alpha"], data.allowed
+    alpha, logits = jnp.exp(log_alpha), block_logits(params, directed)
+    log_shares, entropy = drawn(params, noise, allowed)
     same_mode = allowed[0][:, None] == allowed[0]
     is_open = ~same_mode | same_mode.all()
     members, totals = allowed.sum(axis=0, dtype=noise.dtype), (same_mode * alpha).sum(axis=1)
     normaliser = members @ (jax.lax.lgamma(alpha) - jax.lax.lgamma(totals) / same_mode.sum(axis=1))
-    # The shares depend only on the contrasts between a node's logits, so this is their entropy.
-    precisions = jnp.sum(sd**-2, axis=1, where=allowed) + ~is_node
-    entropy = log_sd.sum(where=allowed) + jnp.log(precisions).sum() / 2
-    entropy += (members.sum() - is_node.sum()) * float(1 + np.log(2 * np.pi)) / 2
     divergence = normaliser - log_shares.sum(axis=0, where=allowed) @ alpha - entropy
     # Weak priors keep B off 0 and 1, and α finite where the ties say nothing about it.
     prior = 0.1 * (jax.nn.log_sigmoid(logits) + jax.nn.log_sigmoid(-logits)).sum(where=is_open)
     prior += (log_alpha - alpha).sum()
     shares, blocks = jnp.exp(log_shares) * allowed, jax.nn.sigmoid(logits) * is_open
-    return log_likelihood(shares, blocks, data, directed) - divergence + prior
+    return log_likelihood(shares, blocks, data, directed) - divergence + prior, shares
 
 
 def _steps(
     carry: Any, data: Data, noise: jax.Array, scale: float, directed: bool, optimizer: Any
 ) -> Any:
-    """The new carry, the mean of the round's params, and the bound at each step."""
+    """The new carry, the means of the round's shares, B and α, and the bound at each step."""
     size = data.allowed.size
     stride = (len(noise) - size) // (_STEPS_A_ROUND // 2)
 
@@ -126,13 +124,21 @@ def _steps(
         # Opposite pairs of windows on the noise, since drawing afresh would double a step's time.
         own = jax.lax.dynamic_slice(noise, (number // 2 * stride,), (size,))
         own = own.reshape(params["mean"].shape) * (1 - 2 * (number % 2)).astype(own.dtype)
-        loss, slope = jax.value_and_grad(lambda p: -_lower_bound(p, batch, own, directed))(params)
-        updates, state = optimizer.update(slope, state, params)
+        (bound, shares), slope = jax.value_and_grad(_lower_bound, has_aux=True)(
+            params, batch, own, directed
+        )
+        updates, state = optimizer.update(jax.tree.map(jnp.negative, slope), state, params)
         params = jax.tree.map(lambda value, update: value + scale * update, params, updates)
-        mean = jax.tree.map(lambda old, new: old + (new - old) / (number + 1), mean, params)
-        return ((params, state, count + 1), mean), -loss
+        latest = _kept(params, shares)
+        mean = jax.tree.map(lambda old, new: old + (new - old) / (number + 1), mean, latest)
+        return ((params, state, count + 1), mean), bound
 
-    return jax.lax.scan(step, (carry, carry[0]), jnp.arange(_STEPS_A_ROUND))
+    mean = _kept(carry[0], jnp.zeros_like(carry[0]["mean"]))
+    return jax.lax.scan(step, (carry, mean), jnp.arange(_STEPS_A_ROUND))
+
+
+def _kept(params: Params, shares: Any) -> Params:
+    return {"shares": shares, "blocks": params["blocks"], "log_alpha": params["log_alpha"]}
 
 
 _round = runtime.compiled(_steps, "directed", "optimizer", long_loops=True)
@@ -151,9 +157,7 @@ def approximate(
         for pairs in (net.edge_index, net.missing)
     )
     outside = None if net.is_ego is None else padded(~net.is_ego, rows).astype(dtype)
-    start = {
-        "mean": padded(np.log(np.where(shares > 0, shares, 1)), rows),
-        "log_sd": np.full((rows, count), -1.0),
+    start = around(padded(shares, rows)) | {
         "blocks": blocks,
         "log_alpha": np.log(shares.mean(axis=0, where=shares > 0)),
     }
@@ -161,14 +165,14 @@ def approximate(
     is_own, optimizer = optimizer is None, _ADAM if optimizer is None else optimizer
 
     def levelled(carry: Any, stage: int) -> tuple[Any, Params, list[Summary]]:
-        """The carry, the last round's mean params, and the last three rounds."""
+        """The carry, the last round's means, and the last three rounds."""
         rounds: list[Summary] = []
         rng, scale = np.random.default_rng([seed, stage + 1]), _STEP_SCALES[stage]
         while len(rounds) < _MOST_ROUNDS_A_STAGE and not _level(rounds, n):
             report("Fitting the memberships", stage / len(_STEP_SCALES))
             is_sparse = expit(block_logits(carry[0], net.directed)).max() < _SPARSE
-            drawn = size // (16 if is_sparse else 2)
-            sample = in_batches(untied.sample(_BATCHES * drawn, rng), untied.total, drawn)
+            length = size // (16 if is_sparse else 2)
+            sample = in_batches(untied.sample(_BATCHES * length, rng), untied.total, length)
             data = Data(tied, missing, sample, outside, allowed)
             stride = count * min(rows, _NOISE_STRIDE // count) + 1
             noise = rng.standard_normal(rows * count + _STEPS_A_ROUND // 2 * stride, dtype)
@@ -181,32 +185,21 @@ def approximate(
         return carry, params, rounds[-3:]
 
     carry = params, optimizer.init(params), np.int32(0)
-    like = carry, params, [Summary(0, blocks, blocks)] * 3
+    like = carry, _kept(params, shares), [Summary(0, blocks, blocks)] * 3
     for stage in range(len(_STEP_SCALES)):
         run, inputs = partial(levelled, carry, stage), ("memberships", count, seed, stage)
         # A checkpoint could not tell one of the user's optimizers from another.
         carry, params, rounds = remembered(inputs, run, like) if is_own else run()
     drift = Summary(*(np.ptp(values, axis=0) for values in zip(*rounds, strict=True)))
-    means = _mean_shares(params["mean"][:n], params["log_sd"][:n], allowed[:n], rng)
-    return Posterior(means, rounds[-1], drift, _level(rounds, n))
+    means = params["shares"][:n]
+    return Posterior(means / means.sum(axis=1, keepdims=True), rounds[-1], drift, _level(rounds, n))
 
 
 def _level(rounds: list[Summary], n: int) -> bool:
     if len(rounds) < 3:
         return False
     before, now = rounds[-3], rounds[-1]
-    change = np.median(np.abs(np.log(now.alpha / before.alpha)))
+    change = np.median(np.abs(np.log((now.alpha + _SMALL_ALPHA) / (before.alpha + _SMALL_ALPHA))))
     return bool(
         now.bound - before.bound < _LEAST_GAIN * n and change < max(_LEAST_CHANGE, 0.25 / n**0.5)
     )
-
-
-def _mean_shares(
-    mean: np.ndarray, log_sd: np.ndarray, allowed: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    mean, sd = np.where(allowed, mean, -np.inf), np.exp(log_sd)
-    total = np.zeros(mean.shape)
-    for _ in range(_DRAWS_OF_THE_MEAN // 2):
-        noise = sd * rng.standard_normal(sd.shape)
-        total += softmax(mean + noise, axis=1) + softmax(mean - noise, axis=1)
-    return total / _DRAWS_OF_THE_MEAN
