@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import jaxnet as jn
-from jaxnet.models.blocks.mixed.dyads import Untied
+from jaxnet.models.blocks.untied import Untied
 from tests.blocks import naive
 from tests.blocks.test_block_model import assert_is_the_peak
 

@@ -6,8 +6,9 @@ from scipy.stats import multivariate_normal
 
 import jaxnet as jn
 from jaxnet.models.blocks.mixed import mixture, variational
-from jaxnet.models.blocks.mixed.dyads import Untied, in_batches
+from jaxnet.models.blocks.mixed.dyads import in_batches
 from jaxnet.models.blocks.mixed.shares import around, drawn
+from jaxnet.models.blocks.untied import Untied
 from tests.blocks import naive
 
 
@@ -42,7 +43,9 @@ def test_the_entropy_is_that_of_the_drawn_contrasts():
     # A smooth map of three normals to two values has the entropy of a normal, at each slope.
     with jax.enable_x64():
         slopes, entropy = jax.jacobian(contrasts, has_aux=True)(rng.normal(size=3))
-    assert entropy == pytest.approx(multivariate_normal(cov=np.inner(slopes, slopes)).entropy(), 1e-5)
+    assert entropy == pytest.approx(
+        multivariate_normal(cov=np.inner(slopes, slopes)).entropy(), 1e-5
+    )
 
 
 def test_a_directed_cycle_is_recovered_from_part_of_its_dyads():

@@ -128,6 +128,27 @@ def test_values_that_say_nothing_add_no_blocks(corrected):
     assert naive.nmi(labels, net.nodes.block) > 0.9
 
 
+@pytest.mark.parametrize("family", ["normal", "negative_binomial"])
+@pytest.mark.parametrize(
+    ("within", "between"), [(0.2, 0.02), (0.95, 0.2), (0.3, 0.3), (0.97, 0.97)]
+)
+def test_ties_of_one_size_among_zeros_give_the_planted_blocks(within, between, family):
+    net = jn.block_graph([60] * 3, between + (within - between) * np.eye(3), 0)
+    net = replace(net, weights=np.full(net.n_edges, -0.2 if family == "normal" else 20.0))
+    labels = jn.fit(jn.BlockModel(None, False, family), net, seed=0).labels
+    assert labels.nunique() == (3 if within > between else 1)
+    assert within == between or naive.nmi(labels, net.nodes.block) > 0.9
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_few_absent_ties_neither_hide_blocks_nor_add_any(shape):
+    net = naive.planted("normal", shape, 120, 8, 0, level=100)[0]
+    kept = np.random.default_rng(0).permutation(net.n_edges) >= 3
+    net = replace(net, edge_index=net.edge_index[kept], weights=net.weights[kept])
+    labels = jn.fit(jn.BlockModel(None, False, "normal"), net, seed=0).labels
+    assert naive.nmi(labels, net.nodes.group) == pytest.approx(1)
+
+
 def test_faint_blocks_are_found_within_plain_ones():
     net = naive.planted("normal", "undirected", 80, 1, 0, count=4)[0]
     halves = net.edge_index % 2

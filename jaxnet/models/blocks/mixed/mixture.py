@@ -6,8 +6,8 @@ import numpy as np
 
 from jaxnet.graphs.arguments import require_few_ties
 from jaxnet.inference.threads import one_blas_thread
-from jaxnet.models.blocks.mixed.dyads import Untied
 from jaxnet.models.blocks.rates import across
+from jaxnet.models.blocks.untied import Untied
 from jaxnet.network.network import Network
 
 _AT_ONCE = 2**18

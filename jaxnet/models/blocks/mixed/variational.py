@@ -19,8 +19,9 @@ from jaxnet.dyads import runtime
 from jaxnet.errors import ConvergenceError
 from jaxnet.io.journal import remembered
 from jaxnet.models.blocks.bound import Params, block_logits
-from jaxnet.models.blocks.mixed.dyads import Rows, Untied, in_batches
+from jaxnet.models.blocks.mixed.dyads import Rows, in_batches
 from jaxnet.models.blocks.mixed.shares import around, drawn
+from jaxnet.models.blocks.untied import Untied
 from jaxnet.network.network import Network
 from jaxnet.network.padding import bucket, padded
 from jaxnet.progress import report
