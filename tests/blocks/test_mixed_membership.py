@@ -7,6 +7,7 @@ from scipy.stats import multivariate_normal
 import jaxnet as jn
 from jaxnet.models.blocks.mixed import mixture, variational
 from jaxnet.models.blocks.mixed.dyads import in_batches
+from jaxnet.models.blocks.mixed.law import Law
 from jaxnet.models.blocks.mixed.shares import around, drawn
 from jaxnet.models.blocks.untied import Untied
 from tests.blocks import naive
@@ -72,12 +73,12 @@ def test_sampled_dyads_stand_for_all_the_observed_ones(n, directed, monkeypatch)
     assert (naive.observed(net) & (net.adjacency().toarray() == 0))[tuple(sample.T)].all()
     lists = (net.edge_index, net.n_edges), (net.missing, len(net.missing)), (sample, untied.total)
     rows = [jax.tree.map(np.ravel, in_batches(pairs, total, 10**6)) for pairs, total in lists]
-    data = variational.Data(*rows, 1.0 * ~net.is_ego)
-    found = variational.log_likelihood(shares, blocks, data, directed)
+    data = variational.Data(*rows, Law("bernoulli"), 1.0 * ~net.is_ego)
+    found = variational.log_likelihood(shares, blocks, 0, data, directed)
     assert found == pytest.approx(expected, rel=3e-4)
     monkeypatch.setattr(mixture, "_MOST_NODES_SUMMED", 0)
     monkeypatch.setattr(mixture, "_SAMPLED_DYADS", 50_000)
-    found, error = mixture.Mixture(shares, blocks).log_likelihood(net, rng)
+    found, error, _ = mixture.Mixture(shares, blocks).log_likelihood(net, rng)
     assert abs(found - expected) < 4 * error + 1e-6
 
 

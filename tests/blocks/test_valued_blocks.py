@@ -260,8 +260,6 @@ def test_counts_that_vary_too_little_are_poisson():
 def test_refusals_name_the_cause():
     with pytest.raises(jn.ModelError, match="Did you mean 'poisson'"):
         jn.BlockModel(family="poison")
-    with pytest.raises(jn.ModelError, match=r"BlockModel\(family='normal'\)"):
-        jn.MixedMembership(2, family="normal")
     model = jn.BlockModel(family="poisson")
     with pytest.raises(jn.InputError, match="has none"):
         jn.fit(model, jn.erdos_renyi(9, 0.5, 0))

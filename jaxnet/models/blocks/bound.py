@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxnet.dyads import likelihood
-from jaxnet.dyads.families import BINARY, FAMILIES, Location, Normal
+from jaxnet.dyads.families import BINARY, FAMILIES, Family, Location, Normal
 from jaxnet.dyads.model import DyadModel
 from jaxnet.dyads.numerics import log_sigmoid
 from jaxnet.dyads.observed import Observed
@@ -39,14 +39,16 @@ class InnerProducts(DyadModel):
 
 
 class ValuedProducts(ValuedModel):
-    """A sender's row times a receiver's is the dyad's level."""
+    """A sender's row times a receiver's is the dyad's level, or if `logged` its mean count."""
 
     senders: Array
     receivers: Array
     spread: Array
+    logged: bool = eqx.field(static=True)
 
     def location(self, predictors: Sequence[Array], own: Array, i: Array, j: Array) -> Location:
         level = _product(self.senders[i], self.receivers[j])
+        level = jnp.log(level + 1e-30) if self.logged else level
         return Location(level, jnp.zeros_like(level), self.spread)
 
 
@@ -64,6 +66,16 @@ def shaped_like(params: Any, shapes: dict[str, tuple[int, ...]]) -> Params:
 
 def block_logits(params: Params, directed: bool) -> Any:
     return params["blocks"] if directed else (params["blocks"] + params["blocks"].T) / 2
+
+
+def block_means(levels: Any, family: str) -> Any:
+    if family == "normal":
+        return levels
+    return jax.nn.sigmoid(levels) if family == BINARY else jnp.exp(levels)
+
+
+def family_in_own_units(family: str, dtype: Any) -> Family:
+    return Normal(jnp.ones((), dtype)) if family == "normal" else FAMILIES[family]()
 
 
 @jax.tree_util.register_dataclass
@@ -111,17 +123,15 @@ class BoundBlocks(BoundDyads):
         if self.layout.part:
             params[self.layout.part] = finite_spread(coef[-1], xp)
         if self.layout.mixed:
-            params["log_alpha"] = xp.log(coef[-len(p) :])
+            params["log_alpha"] = xp.log(coef[len(self.layout.cells[0]) :][: len(p)])
         return jax.tree.map(jnp.asarray, params)
 
     def to_coef(self, params: Params) -> jax.Array:
         """The coefficients, in the order of `names`."""
         layout = self.layout
-        means = block_logits(params, layout.directed)[layout.cells]
-        if layout.family != "normal":
-            means = (jax.nn.sigmoid if layout.family == BINARY else jnp.exp)(means)
+        means = block_means(block_logits(params, layout.directed)[layout.cells], layout.family)
         if layout.mixed:
-            return jnp.append(means, jnp.exp(params["log_alpha"]))
+            means = jnp.append(means, jnp.exp(params["log_alpha"]))
         return jnp.append(means, params[layout.part]) if layout.part else means
 
     def log_prob(self, params: Params, i: Any, j: Any, **data: Any) -> jax.Array:
@@ -145,7 +155,7 @@ class BoundBlocks(BoundDyads):
             receivers = jax.nn.softmax(params["memberships"])
         else:
             receivers = jax.nn.one_hot(self.labels, len(blocks), dtype=blocks.dtype)
-        blocks = jax.nn.sigmoid(blocks) if mixed else blocks
+        blocks = block_means(blocks, family) if mixed else blocks
         senders = jnp.matmul(receivers, blocks, precision="highest")
         if "effects" in params:
             sent, received = params["effects"][0], params["effects"][-1]
@@ -154,6 +164,7 @@ class BoundBlocks(BoundDyads):
         theta = jnp.zeros(0, senders.dtype)
         if family == BINARY:
             return InnerProducts((), directed, not directed, senders, receivers, mixed), theta
-        law = Normal(jnp.ones((), theta.dtype)) if family == "normal" else FAMILIES[family]()
+        law = family_in_own_units(family, theta.dtype)
         spread = params.get(law.part or "", jnp.zeros((), theta.dtype))
-        return ValuedProducts((), directed, not directed, law, senders, receivers, spread), theta
+        rows = senders, receivers, spread, mixed and family != "normal"
+        return ValuedProducts((), directed, not directed, law, *rows), theta

@@ -18,8 +18,8 @@ from jaxnet.results.arguments import in_order
 class Layout(NamedTuple):
     """The coefficients are p.R.S row by row, once for both orders if the network is undirected.
 
-    A family of values has mean.R.S instead, and then any parameter of its own. Mixed membership
-    ends with each block's alpha.R. In a bipartite network the first `firsts` blocks are of the
+    Mixed membership then has each block's alpha.R. A family of values has mean.R.S for p.R.S, and
+    ends with any parameter of its own. In a bipartite network the first `firsts` blocks are of the
     first mode, and only pairs with a block of each mode have a coefficient.
     """
 
@@ -109,15 +109,15 @@ class Layout(NamedTuple):
             values = np.asarray(coef, float)
         except TypeError, ValueError:
             raise ModelError("Coefficients must be numbers.") from None
-        cells, own = np.split(values, [len(self.cells[0])])
+        cells, alpha, spread = np.split(values, [len(self.cells[0]), len(names) - bool(self.part)])
         if self.family == BINARY:
-            valid = np.append((cells >= 0) & (cells <= 1), (own > 0) & (own < np.inf))
-            rule = "each p is a probability, from 0 to 1"
-            rule += ", and each alpha is positive" * self.mixed
+            valid, rule = (cells >= 0) & (cells <= 1), "each p is a probability, from 0 to 1"
         else:
             is_count = self.family != "normal"
-            valid = np.append(np.isfinite(cells) & ~(is_count & (cells < 0)), own < 300)
+            valid = np.isfinite(cells) & ~(is_count & (cells < 0))
             rule = "each coefficient is finite" + ", and no mean count is below 0" * is_count
+        valid = np.concatenate([valid, (alpha > 0) & (alpha < np.inf), spread < 300])
+        rule += ", and each alpha is positive" * self.mixed
         if not valid.all():
             raise ModelError(f"{some(np.array(names)[~valid])}: {rule}.")
         return values

@@ -32,6 +32,10 @@ class BlockFamily(Model):
     def is_valued(self) -> bool:
         return self.family != BINARY
 
+    @property
+    def _part(self) -> str | None:
+        return FAMILIES[self.family].part if self.is_valued else None
+
     def _values(self, net: Network) -> np.ndarray | None:
         """Of the ties, if the model reads them."""
         if not self.is_valued:
@@ -64,7 +68,7 @@ class BlockFamily(Model):
             shown = pd.concat([pd.DataFrame(counts, ["nodes"], shown.columns), shown])
         measure = "Mean value" if self.is_valued else "Tie probability"
         lines = [f"{measure} {direction}{which}:", *shown.to_string().split("\n")]
-        if self.is_valued and (part := FAMILIES[self.family].part):
+        if part := self._part:
             lines.append(f"{part.capitalize()}: {np.exp(fit.coef.iloc[-1]):.4g}")
         return lines
 

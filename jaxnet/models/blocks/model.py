@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from jaxnet.dyads.families import BINARY, FAMILIES, require_family, require_ties, require_values
+from jaxnet.dyads.families import BINARY, require_family, require_ties, require_values
 from jaxnet.errors import ModelError, some
 from jaxnet.inference.threads import one_blas_thread
 from jaxnet.models.blocks.bound import BoundBlocks, Params, block_logits, shaped_like
@@ -203,10 +203,6 @@ class BlockModel(BlockFamily):
                 "The log-likelihood and the standard errors take the labels as given; AIC and BIC "
                 "include their cost. Another seed may find other blocks that fit as well."
             )
-
-    @property
-    def _part(self) -> str | None:
-        return FAMILIES[self.family].part if self.is_valued else None
 
     def _params(self, rates: Rates, directed: bool) -> Params:
         params = {"blocks": rates.logits}

@@ -12,7 +12,7 @@ from scipy.special import expit, xlog1py, xlogy
 
 from jaxnet.dyads.families import BINARY, FAMILIES
 from jaxnet.errors import ModelError
-from jaxnet.graphs.blocks import draw_between_groups
+from jaxnet.graphs.blocks import Probability, draw_between_groups
 from jaxnet.models.blocks.observed import (
     block_modes,
     by_group,
@@ -44,6 +44,32 @@ def as_means(levels: np.ndarray, family: str) -> np.ndarray:
     return levels if family == "normal" else expit(levels) if family == BINARY else np.exp(levels)
 
 
+def chance_of_tie(level: np.ndarray, family: str, spread: float) -> np.ndarray:
+    if family == BINARY:
+        return expit(level)
+    if family == "poisson":
+        return -np.expm1(-np.exp(np.minimum(level, 10)))
+    return -np.expm1(-np.logaddexp(0, level + spread) * np.exp(-spread))
+
+
+def every_dyad(net: Network) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The groups and bounds with which `draw_between_groups` tries them all."""
+    return modes_of(net), modes_of(net), np.ones((1, 1)) if net.is_second is None else 1 - np.eye(2)
+
+
+def with_values(
+    net: Network, mean: Probability, family: str, spread: float, rng: np.random.Generator
+) -> Network:
+    """With a value drawn for each tie, given that it is one, if the family has values."""
+    if family == BINARY:
+        return net
+    try:
+        values = FAMILIES[family].on(net).draw_tied(rng, mean(*net.edge_index.T), np.array(spread))
+    except ValueError as error:
+        raise ModelError(f"These parameters give values too large to draw ({error}).") from None
+    return replace(net, weights=values.astype(float))
+
+
 class Rates(NamedTuple):
     labels: np.ndarray
     logits: np.ndarray
@@ -56,38 +82,23 @@ class Rates(NamedTuple):
 
     def probability(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
         """Of a value other than 0."""
-        return self._chance(self._level(i, j))
+        return chance_of_tie(self._level(i, j), self.family, self.spread)
 
     def draw(self, net: Network, rngs: Iterator[np.random.Generator]) -> Iterator[Network]:
         if self.family == "normal":
-            senders = receivers = modes_of(net)
-            bounds, thinning = np.ones((1, 1)) if net.is_second is None else 1 - np.eye(2), None
+            (senders, receivers, bounds), thinning = every_dyad(net), None
         else:
             (senders, rows, out), (receivers, columns, into) = map(self._grouped, self.effects)
-            bounds = self._chance(self.logits[np.ix_(rows, columns)] + out[:, None] + into)
+            tops = self.logits[np.ix_(rows, columns)] + out[:, None] + into
+            bounds = chance_of_tie(tops, self.family, self.spread)
             thinning = self.probability if self.effects.any() else None
         for rng in rngs:
             drawn = across(draw_between_groups(net, senders, receivers, bounds, rng, thinning))
-            yield drawn if self.family == BINARY else self._with_values(drawn, rng)
+            yield with_values(drawn, self.mean, self.family, self.spread, rng)
 
     def _level(self, i: np.ndarray, j: np.ndarray) -> np.ndarray:
         between = self.logits[self.labels[i], self.labels[j]]
         return between + self.effects[0, i] + self.effects[1, j]
-
-    def _chance(self, level: np.ndarray) -> np.ndarray:
-        if self.family == BINARY:
-            return expit(level)
-        if self.family == "poisson":
-            return -np.expm1(-np.exp(np.minimum(level, 10)))
-        return -np.expm1(-np.logaddexp(0, level + self.spread) * np.exp(-self.spread))
-
-    def _with_values(self, net: Network, rng: np.random.Generator) -> Network:
-        mean, spread = self.mean(*net.edge_index.T), np.array(self.spread)
-        try:
-            values = FAMILIES[self.family].on(net).draw_tied(rng, mean, spread)
-        except ValueError as error:
-            raise ModelError(f"These parameters give values too large to draw ({error}).") from None
-        return replace(net, weights=values.astype(float))
 
     def _grouped(self, effects: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Nodes of one block and like effects: the groups, and their blocks and top effects."""

@@ -7,9 +7,9 @@ from jaxnet.network.network import Network
 
 
 class Untied:
-    """The observed dyads that have no tie."""
+    """The observed dyads that have no tie. They are listed if they are about `few`, or fewer."""
 
-    def __init__(self, net: Network) -> None:
+    def __init__(self, net: Network, few: int = 2**16) -> None:
         self.net, self.egos = net, net.egos
         self.partners = np.arange(net.n_nodes)
         if net.is_second is not None and net.is_ego is None:
@@ -20,7 +20,7 @@ class Untied:
         self._taken = np.sort(np.concatenate([net.edge_index, net.missing]) @ [net.n_nodes, 1])
         self._listed = None
         # Drawing at random would seldom hit a dyad in a nearly complete network.
-        if net.n_dyads - (net.n_unobserved - len(net.missing)) <= 4 * len(self._taken) + 2**16:
+        if net.n_dyads - (net.n_unobserved - len(net.missing)) <= 4 * len(self._taken) + few:
             egos = np.flatnonzero(self.egos)
             i, j = np.repeat(egos, len(self.partners)), np.tile(self.partners, len(egos))
             self._listed = self._among(i, j, np.tile([[False], [True]], len(i)))

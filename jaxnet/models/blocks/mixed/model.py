@@ -7,9 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit, polygamma, softmax
+from scipy.special import polygamma, softmax
 
-from jaxnet.dyads.families import BINARY, require_family
+from jaxnet.dyads.families import BINARY, require_family, require_ties, require_values
 from jaxnet.errors import ModelError
 from jaxnet.models.blocks.bound import BoundBlocks, Params, block_logits, shaped_like
 from jaxnet.models.blocks.coefficients import Layout
@@ -20,10 +20,11 @@ from jaxnet.models.blocks.family import (
     require_dyads,
 )
 from jaxnet.models.blocks.limits import checked_count, require_room
+from jaxnet.models.blocks.mixed.law import Law
 from jaxnet.models.blocks.mixed.mixture import Mixture
 from jaxnet.models.blocks.mixed.variational import Posterior, approximate
 from jaxnet.models.blocks.observed import modes_of
-from jaxnet.models.blocks.rates import CERTAIN, Counts, as_levels
+from jaxnet.models.blocks.rates import CERTAIN, Counts, as_levels, as_means, finite_spread
 from jaxnet.models.blocks.search.blocks import find_blocks
 from jaxnet.models.blocks.search.order import structural_order
 from jaxnet.network.network import Network
@@ -47,6 +48,7 @@ class MixedMembership(BlockFamily):
 
     The shares π_i are Dirichlet(α). For each dyad, both nodes draw a block from their shares, and
     are tied with those blocks' probability in a full matrix B. So p_ij = π_i' B π_j.
+    With a `family` of values, B has mean values, and π_i' B π_j is the dyad's mean.
     In a bipartite network, a node has shares only in the blocks of its own mode.
     """
 
@@ -59,63 +61,82 @@ class MixedMembership(BlockFamily):
     def __post_init__(self) -> None:
         object.__setattr__(self, "blocks", checked_count(self.blocks, 2, MOST_BLOCKS))
         require_family(self.family)
-        if self.is_valued:
-            raise ModelError(
-                "Mixed membership fits ties that are present or absent. To fit their values, use "
-                f"jn.BlockModel(family={self.family!r}) (leave out --mixed)."
-            )
 
     def title(self) -> str:
-        return f"Mixed membership in {self.blocks} blocks"
+        return (
+            f"Mixed membership in {self.blocks} blocks"
+            + f", of {self.family} values" * self.is_valued
+        )
 
     def _require_room(self, net: Network) -> None:
         require_dyads(net)
         require_room(net.n_nodes, self.blocks, MOST_MEMBERSHIPS)
 
     def _start(self, net: Network, seed: int) -> tuple[Layout, np.ndarray, np.ndarray]:
-        """A block model's labels, softened, and its logits."""
-        if net.n_edges or net.is_second is not None:
-            labels = find_blocks(net, self.blocks, False, seed, rough=True).labels
+        """A block model's labels, softened, and its levels."""
+        values = self._values(net)
+        if net.is_second is not None or (net.n_edges if values is None else values.any()):
+            found = find_blocks(net, self.blocks, False, seed, family=self.family, rough=True)
+            labels = found.labels
         else:
             labels = np.arange(net.n_nodes) % self.blocks
-        (ties, dyads, _), layout = Counts.of(net, labels), Layout.of(net, labels, mixed=True)
+        ties, dyads, _ = counts = Counts.of(net, labels, values)
+        layout = Layout.of(net, labels, mixed=True, family=self.family)
         allowed = layout.modes == modes_of(net)[:, None]
         shares = _FIRST_SPREAD * allowed / allowed.sum(axis=1, keepdims=True)
         shares += (1 - _FIRST_SPREAD) * np.eye(self.blocks)[labels]
-        logits = np.where(layout.has_dyads, logit((ties + 0.5) / (dyads + 1)), -CERTAIN)
-        return layout, shares, logits
+        if self.family == "normal":
+            return layout, shares, counts.density
+        levels = as_levels((ties + 0.5) / (dyads + 1), self.family)
+        return layout, shares, np.where(layout.has_dyads, levels, -CERTAIN)
+
+    def _require_variety(self, net: Network) -> None:
+        values = np.ones(net.n_edges)
+        if self.is_valued:
+            require_values(self.family, net)
+            values = np.asarray(self._values(net))
+        if net.n_edges < net.n_dyads - net.n_unobserved:
+            values = np.append(values, 0)
+        if not np.ptp(values):
+            raise ModelError("Every observed dyad is the same, so there are no blocks to find.")
 
     def estimate(self, networks: Sequence[Network], options: Options) -> Fit:
         net = self._network(networks, options, "prior")
         self._require_room(net)
         rng = np.random.default_rng(options.seed)
-        if not 0 < net.n_edges < net.n_dyads - net.n_unobserved:
-            raise ModelError(
-                "Every observed dyad is the same, tied or untied, so there are no blocks to find."
-            )
+        self._require_variety(net)
         if options.optimizer is not None and not hasattr(options.optimizer, "update"):
             raise ModelError(f"optimizer is one of optax's, not {options.optimizer!r:.80}.")
-        place = np.argsort(structural_order(net))
-        ordered, dtype = _renumbered(net, place), options.dtype or np.dtype("float32")
-        layout, shares, logits = self._start(ordered, options.seed)
+        place = np.argsort(structural_order(net, self.is_valued))
+        ordered = _renumbered(net, place, self._values(net))
+        law = Law.on(ordered, self.family)
+        dtype = options.dtype or _precision(ordered, law)
+        layout, shares, levels = self._start(ordered, options.seed)
         with jax.enable_x64(dtype == np.float64), jax.default_matmul_precision("highest"):
-            found = approximate(ordered, shares, logits, options.seed, options.optimizer, dtype)
+            found = approximate(
+                ordered, law, shares, levels, options.seed, options.optimizer, dtype
+            )
         found = _by_size(found, layout)
-        bound, blocks, alpha = found.last
-        blocks = blocks * layout.has_dyads
+        bound, blocks, alpha, spread = found.last
+        blocks, cells, drift = blocks * layout.has_dyads, layout.cells, found.drift
         report("Summing the log-likelihood")
-        mixture, cells = Mixture(found.memberships, blocks), layout.cells
-        loglik, error = mixture.log_likelihood(ordered, rng)
+        mixture = Mixture(found.memberships, blocks, self.family, float(spread))
+        loglik, error, spread_information = mixture.log_likelihood(ordered, rng)
         variances = [1 / mixture.information(ordered, rng)[cells]]
         for mode, size in enumerate(np.bincount(modes_of(net))):
             variances.append(_dirichlet_variances(alpha[layout.modes == mode]) / size)
+        coef = np.append(blocks[cells], alpha)
+        mc_error = np.append(drift.blocks[cells], drift.alpha)
+        if self._part:
+            coef, mc_error = np.append(coef, spread), np.append(mc_error, drift.spread)
+            variances.append(np.array([1 / max(spread_information, 1e-300)]))
         return self._fit(
             net,
             options,
             layout,
-            np.append(blocks[cells], alpha),
+            coef,
             np.concatenate(variances),
-            mc_error=np.append(found.drift.blocks[cells], found.drift.alpha),
+            mc_error=mc_error,
             loglik=float(loglik),
             loglik_error=error,
             converged=found.converged,
@@ -129,9 +150,10 @@ class MixedMembership(BlockFamily):
         )
 
     def params(self, fit: Fit) -> Params:
-        shares, blocks = _fitted(fit)
-        params = {"blocks": as_levels(blocks), "memberships": _logs(shares)}
-        params["log_alpha"] = np.log(self._alpha(fit))
+        shares, blocks, _, spread = self._fitted(fit)
+        params = {"blocks": as_levels(blocks, self.family), "memberships": _logs(shares)}
+        params["log_alpha"] = np.log(self._alpha(fit.coef))
+        params |= {self._part: np.array(spread)} if self._part else {}
         return jax.tree.map(jax.numpy.asarray, params)
 
     def bind(self, net: Network) -> BoundBlocks:
@@ -139,9 +161,14 @@ class MixedMembership(BlockFamily):
         self._require_room(net)
         if net.n_nodes < self.blocks:
             raise ModelError(f"{self.blocks} blocks need at least {self.blocks} nodes.")
-        layout, shares, logits = self._start(net, 0)
-        start = {"blocks": logits, "memberships": _logs(shares)}
+        if self.is_valued:
+            require_values(self.family, net)
+        layout, shares, levels = self._start(net, 0)
+        start = {"blocks": levels, "memberships": _logs(shares)}
         start["log_alpha"] = np.log(shares.mean(axis=0, where=shares > 0))
+        if self._part:
+            unit = Law.on(net, self.family).unit if self.family == "normal" and net.n_edges else 1
+            start[self._part] = np.log(np.array(unit or 1.0))
         return BoundBlocks.on(net, layout, start)
 
     def draw(self, net: Network, coef: Any, nsim: int, seed: int) -> Iterator[Network]:
@@ -149,56 +176,79 @@ class MixedMembership(BlockFamily):
         count = self.blocks
         if isinstance(coef, dict) and "blocks" in coef:
             shapes = {"blocks": (count, count), "memberships": (net.n_nodes, count)}
-            params = finite_arrays(shaped_like(coef, {**shapes, "log_alpha": (count,)}))
-            blocks = expit(block_logits(params, net.directed))
-            mixture = Mixture(softmax(params["memberships"], axis=1), blocks)
+            rest = {"log_alpha": (count,)} | ({self._part: ()} if self._part else {})
+            params = finite_arrays(shaped_like(coef, {**shapes, **rest}))
+            blocks = as_means(block_logits(params, net.directed), self.family)
+            spread = float(params.get(self._part or "", 0))
+            mixture = Mixture(softmax(params["memberships"], axis=1), blocks, self.family, spread)
             yield from (mixture.draw(net, rng) for rng in generators(seed, nsim))
             return
-        layout, modes = Layout.behind(coef, net, count, mixed=True), modes_of(net)
+        layout, modes = Layout.behind(coef, net, count, True, self.family), modes_of(net)
         coef = np.asarray(layout.checked(coef), float)
         for rng in generators(seed, nsim):
             shares = np.zeros((net.n_nodes, count))
             for mode, size in enumerate(np.bincount(modes)):
                 own = layout.modes == mode
-                shares[np.ix_(modes == mode, own)] = rng.dirichlet(coef[-count:][own], size)
+                shares[np.ix_(modes == mode, own)] = rng.dirichlet(self._alpha(coef)[own], size)
             nodes = net.with_attributes(**{f"share_{k}": shares[:, k] for k in range(count)})
-            yield Mixture(shares, layout.matrix(coef)).draw(nodes, rng)
+            yield Mixture(shares, layout.matrix(coef), self.family, self._spread(coef)).draw(
+                nodes, rng
+            )
 
     def draw_fitted(self, fit: Fit, nsim: int, seed: int) -> Iterator[Network]:
-        return (_fitted(fit).draw(fit.network, rng) for rng in generators(seed, nsim))
+        return (self._fitted(fit).draw(fit.network, rng) for rng in generators(seed, nsim))
 
     def predict(self, fit: Fit, pairs: Any, nodes: Any) -> np.ndarray:
-        (shares, blocks), (net, i, j) = _fitted(fit), located_pairs(fit.network, pairs, nodes)
+        mixture, (net, i, j) = self._fitted(fit), located_pairs(fit.network, pairs, nodes)
         if nodes is not None:
             if fit.network.is_second is not None:
                 raise ModelError("A new node of a bipartite network has no mode to take shares in.")
             # Nothing is known of a new node but the prior.
-            old, alpha = fit.network.nodes.index.get_indexer(net.nodes.index), self._alpha(fit)
-            shares = np.vstack([shares, alpha / alpha.sum()])[old]
-        return Mixture(shares, blocks).probability(i, j)
+            old = fit.network.nodes.index.get_indexer(net.nodes.index)
+            alpha = self._alpha(fit.coef)
+            shares = np.vstack([mixture.memberships, alpha / alpha.sum()])[old]
+            mixture = mixture._replace(memberships=shares)
+        return mixture.mean(i, j)
 
-    def _alpha(self, fit: Fit) -> np.ndarray:
-        return fit.coef.to_numpy()[-self.blocks :]
+    def tie_probabilities(self, fit: Fit, pairs: Any) -> np.ndarray:
+        require_ties(self.family)
+        return self._fitted(fit).probability(*located_pairs(fit.network, pairs, None)[1:])
+
+    def _fitted(self, fit: Fit) -> Mixture:
+        shares, blocks = fit.state["memberships"], fit.state["block_matrix"]
+        return Mixture(shares, blocks, self.family, self._spread(fit.coef))
+
+    def _alpha(self, coef: Any) -> np.ndarray:
+        return np.asarray(coef)[-self.blocks - bool(self._part) :][: self.blocks]
+
+    def _spread(self, coef: Any) -> float:
+        return float(finite_spread(np.asarray(coef)[-1])) if self._part else 0.0
 
     def to_spec(self) -> dict[str, Any]:
-        return {"blocks": self.blocks}
+        return {"blocks": self.blocks} | ({"family": self.family} if self.is_valued else {})
 
     @classmethod
     def from_spec(cls, spec: dict[str, Any]) -> MixedMembership:
-        return cls(spec["blocks"])
+        return cls(spec["blocks"], spec.get("family", BINARY))
 
 
-def _fitted(fit: Fit) -> Mixture:
-    return Mixture(*(fit.state[name] for name in Mixture._fields))
+def _precision(net: Network, law: Law) -> np.dtype:
+    """float32, unless its rounding of large values would show."""
+    largest = 1 if net.weights is None else np.abs(net.weights).max()
+    wide = largest > 1e3 * (law.unit if law.family == "normal" else 1) or not 1e-9 < law.unit < 1e9
+    return np.dtype("float64" if wide else "float32")
 
 
-def _renumbered(net: Network, place: np.ndarray) -> Network:
+def _renumbered(net: Network, place: np.ndarray, values: np.ndarray | None) -> Network:
     """With row k moved to `place[k]`, and no attributes."""
     bare = Network(pd.DataFrame(index=range(net.n_nodes)), net.edge_index, net.directed)
     is_ego, is_second = (
         None if flags is None else flags[np.argsort(place)] for flags in (net.is_ego, net.is_second)
     )
     missing, moved = (bare.with_ties(place[own]) for own in (net.missing, net.edge_index))
+    if values is not None:
+        ends = place[net.edge_index] if net.directed else np.sort(place[net.edge_index], axis=1)
+        moved = replace(moved, weights=values[np.argsort(ends @ [net.n_nodes, 1])])
     return replace(moved, missing=missing.edge_index, is_ego=is_ego, is_second=is_second)
 
 

@@ -13,14 +13,16 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
-from scipy.special import expit
 
 from jaxnet.dyads import runtime
+from jaxnet.dyads.families import BINARY
 from jaxnet.errors import ConvergenceError
 from jaxnet.io.journal import remembered
-from jaxnet.models.blocks.bound import Params, block_logits
+from jaxnet.models.blocks.bound import Params, block_logits, block_means
 from jaxnet.models.blocks.mixed.dyads import Rows, in_batches
+from jaxnet.models.blocks.mixed.law import Law
 from jaxnet.models.blocks.mixed.shares import around, drawn
+from jaxnet.models.blocks.rates import as_means
 from jaxnet.models.blocks.untied import Untied
 from jaxnet.network.network import Network
 from jaxnet.network.padding import bucket, padded
@@ -36,7 +38,6 @@ _BATCHES = 6  # Few enough for Adam's momentum to span all the ties.
 _LEAST_GAIN, _LEAST_CHANGE = 4e-3, 0.01
 # Added to α in that change, since under pure memberships log α would sink for ever.
 _SMALL_ALPHA = 0.2
-# With no block probability above this, the remainder needs an eighth as many untied dyads.
 _SPARSE = 0.4
 _NOISE_STRIDE = 4096
 
@@ -45,6 +46,7 @@ class Data(NamedTuple):
     tied: Rows
     missing: Rows
     untied: Rows
+    law: Law
     outside: Any  # 1 for each node that is no ego, or None.
     allowed: Any = None  # Whether each block is of each node's mode. Padding has no blocks.
 
@@ -55,9 +57,10 @@ class Summary(NamedTuple):
     bound: float
     blocks: np.ndarray
     alpha: np.ndarray
+    spread: float
 
     def reordered(self, order: np.ndarray) -> Summary:
-        return Summary(self.bound, self.blocks[np.ix_(order, order)], self.alpha[order])
+        return self._replace(blocks=self.blocks[np.ix_(order, order)], alpha=self.alpha[order])
 
 
 class Posterior(NamedTuple):
@@ -67,21 +70,10 @@ class Posterior(NamedTuple):
     converged: bool
 
 
-def log_likelihood(shares: Any, blocks: Any, data: Data, directed: bool) -> Any:
+def log_likelihood(shares: Any, blocks: Any, spread: Any, data: Data, directed: bool) -> Any:
     """Unbiased, if `data` has one batch of each kind."""
-    senders = shares @ blocks
-
-    def series(p: Any) -> Any:
-        return p + p * p / 2
-
-    def over_all(left: Any, right: Any) -> Any:
-        first = left.sum(axis=0) @ right.sum(axis=0)
-        second = ((left.T @ left) * (right.T @ right)).sum()
-        return (first + second / 2 - series((left * right).sum(axis=1)).sum()) / (2 - directed)
-
-    total = -over_all(senders, shares)
-    if data.outside is not None:
-        total += over_all(senders * data.outside[:, None], shares * data.outside[:, None])
+    senders, series = shares @ blocks, data.law.series(blocks, spread)
+    total = -series.over_pairs(senders, shares, data.outside, directed)
     i, j = (jnp.concatenate([rows[k] for rows in data[:3]]).astype(np.uint32) for k in range(2))
     left, right = (
         jnp.asarray(own).at[end].get(mode="promise_in_bounds")
@@ -89,32 +81,40 @@ def log_likelihood(shares: Any, blocks: Any, data: Data, directed: bool) -> Any:
     )
     ends = np.cumsum([len(rows.i) for rows in data[:2]])
     tied, missing, untied = jnp.split((left * right).sum(axis=1), ends)
-    total += data.tied.weight @ (jnp.log(tied + 1e-30) + series(tied))
-    total += data.missing.weight @ series(missing)
-    return total + data.untied.weight @ (jnp.log1p(-untied * (1 - 1e-6)) + series(untied))
+    density = partial(data.law.log_density, spread=spread)
+    total += data.tied.weight @ (density(tied, value=data.tied.value) + series.at(tied))
+    total += data.missing.weight @ series.at(missing)
+    return total + data.untied.weight @ (density(untied, value=None) + series.at(untied))
+
+
+def _in_own_units(params: Params, law: Law, directed: bool, xp: Any) -> tuple[Any, Any]:
+    """The blocks' levels and the spread. Normal ones are kept on the scale of the values."""
+    levels, spread = block_logits(params, directed), params["spread"]
+    if law.family == "normal":
+        return levels * law.unit, spread + xp.log(law.unit)
+    return levels, spread
 
 
 def _lower_bound(params: Params, data: Data, noise: jax.Array, directed: bool) -> Any:
     """Its estimate from one draw of the shares, and that draw."""
     log_alpha, allowed = params["log_alpha"], data.allowed
-    alpha, logits = jnp.exp(log_alpha), block_logits(params, directed)
+    alpha, (levels, spread) = jnp.exp(log_alpha), _in_own_units(params, data.law, directed, jnp)
     log_shares, entropy = drawn(params, noise, allowed)
     same_mode = allowed[0][:, None] == allowed[0]
     is_open = ~same_mode | same_mode.all()
     members, totals = allowed.sum(axis=0, dtype=noise.dtype), (same_mode * alpha).sum(axis=1)
     normaliser = members @ (jax.lax.lgamma(alpha) - jax.lax.lgamma(totals) / same_mode.sum(axis=1))
     divergence = normaliser - log_shares.sum(axis=0, where=allowed) @ alpha - entropy
-    # Weak priors keep B off 0 and 1, and α finite where the ties say nothing about it.
-    prior = 0.1 * (jax.nn.log_sigmoid(logits) + jax.nn.log_sigmoid(-logits)).sum(where=is_open)
-    prior += (log_alpha - alpha).sum()
-    shares, blocks = jnp.exp(log_shares) * allowed, jax.nn.sigmoid(logits) * is_open
-    return log_likelihood(shares, blocks, data, directed) - divergence + prior, shares
+    # A weak prior keeps α finite where the ties say nothing about it.
+    prior = data.law.log_prior(levels, spread, is_open) + (log_alpha - alpha).sum()
+    shares, blocks = jnp.exp(log_shares) * allowed, block_means(levels, data.law.family) * is_open
+    return log_likelihood(shares, blocks, spread, data, directed) - divergence + prior, shares
 
 
 def _steps(
     carry: Any, data: Data, noise: jax.Array, scale: float, directed: bool, optimizer: Any
 ) -> Any:
-    """The new carry, the means of the round's shares, B and α, and the bound at each step."""
+    """The new carry, the round's mean shares and coefficients, and the bound at each step."""
     size = data.allowed.size
     stride = (len(noise) - size) // (_STEPS_A_ROUND // 2)
 
@@ -139,31 +139,42 @@ def _steps(
 
 
 def _kept(params: Params, shares: Any) -> Params:
-    return {"shares": shares, "blocks": params["blocks"], "log_alpha": params["log_alpha"]}
+    return {"shares": shares} | {name: params[name] for name in ("blocks", "log_alpha", "spread")}
 
 
 _round = runtime.compiled(_steps, "directed", "optimizer", long_loops=True)
 
 
 def approximate(
-    net: Network, shares: np.ndarray, blocks: np.ndarray, seed: int, optimizer: Any, dtype: Any
+    net: Network,
+    law: Law,
+    shares: np.ndarray,
+    blocks: np.ndarray,
+    seed: int,
+    optimizer: Any,
+    dtype: Any,
 ) -> Posterior:
-    """From rough memberships and block logits. The step shrinks when the rounds stop gaining."""
+    """From rough memberships and block levels. The step shrinks when the rounds stop gaining."""
     (n, count), rng = shares.shape, np.random.default_rng(seed)
     rows = bucket(n, 128, 2)
     allowed = padded((shares > 0) | (net.is_second is None), rows)
     size, untied = bucket(net.n_edges // _BATCHES + 1, _LEAST_BATCH, 2), Untied(net)
-    tied, missing = (
-        jax.device_put(in_batches(rng.permutation(pairs), len(pairs), size))
-        for pairs in (net.edge_index, net.missing)
-    )
+    order = rng.permutation(net.n_edges)
+    values = None if law.family == BINARY else np.asarray(net.weights, dtype)[order]
+    tied = jax.device_put(in_batches(net.edge_index[order], net.n_edges, size, values))
+    missing = jax.device_put(in_batches(rng.permutation(net.missing), len(net.missing), size))
     outside = None if net.is_ego is None else padded(~net.is_ego, rows).astype(dtype)
     start = around(padded(shares, rows)) | {
-        "blocks": blocks,
+        "blocks": blocks / law.unit if law.family == "normal" else blocks,
+        "spread": np.zeros(()),
         "log_alpha": np.log(shares.mean(axis=0, where=shares > 0)),
     }
     params = jax.device_put({name: values.astype(dtype) for name, values in start.items()})
     is_own, optimizer = optimizer is None, _ADAM if optimizer is None else optimizer
+
+    def summary(params: Params, bound: float) -> Summary:
+        levels, spread = _in_own_units(params, law, net.directed, np)
+        return Summary(bound, as_means(levels, law.family), np.exp(params["log_alpha"]), spread)
 
     def levelled(carry: Any, stage: int) -> tuple[Any, Params, list[Summary]]:
         """The carry, the last round's means, and the last three rounds."""
@@ -171,29 +182,38 @@ def approximate(
         rng, scale = np.random.default_rng([seed, stage + 1]), _STEP_SCALES[stage]
         while len(rounds) < _MOST_ROUNDS_A_STAGE and not _level(rounds, n):
             report("Fitting the memberships", stage / len(_STEP_SCALES))
-            is_sparse = expit(block_logits(carry[0], net.directed)).max() < _SPARSE
-            length = size // (16 if is_sparse else 2)
+            is_near = _is_near_series(law, summary(carry[0], 0))
+            length = size // (16 if is_near else 2)
             sample = in_batches(untied.sample(_BATCHES * length, rng), untied.total, length)
-            data = Data(tied, missing, sample, outside, allowed)
+            data = Data(tied, missing, sample, law, outside, allowed)
             stride = count * min(rows, _NOISE_STRIDE // count) + 1
             noise = rng.standard_normal(rows * count + _STEPS_A_ROUND // 2 * stride, dtype)
             (carry, mean), bounds = _round(carry, data, noise, scale, net.directed, optimizer)
             params = {name: np.asarray(values, float) for name, values in mean.items()}
-            p, bound = expit(block_logits(params, net.directed)), np.asarray(bounds, float).mean()
-            if not np.isfinite(bound):
+            if not np.isfinite(bound := np.asarray(bounds, float).mean()):
                 raise ConvergenceError("The fit diverged. Give optimizer= a smaller learning rate.")
-            rounds.append(Summary(bound, p, np.exp(params["log_alpha"])))
+            rounds.append(summary(params, bound))
         return carry, params, rounds[-3:]
 
     carry = params, optimizer.init(params), np.int32(0)
-    like = carry, _kept(params, shares), [Summary(0, blocks, blocks)] * 3
+    like = carry, _kept(params, shares), [Summary(0, blocks, blocks, 0)] * 3
     for stage in range(len(_STEP_SCALES)):
-        run, inputs = partial(levelled, carry, stage), ("memberships", count, seed, stage)
+        run, inputs = (
+            partial(levelled, carry, stage),
+            ("memberships", law.family, count, seed, stage),
+        )
         # A checkpoint could not tell one of the user's optimizers from another.
         carry, params, rounds = remembered(inputs, run, like) if is_own else run()
     drift = Summary(*(np.ptp(values, axis=0) for values in zip(*rounds, strict=True)))
     means = params["shares"][:n]
     return Posterior(means / means.sum(axis=1, keepdims=True), rounds[-1], drift, _level(rounds, n))
+
+
+def _is_near_series(law: Law, now: Summary) -> bool:
+    """Whether the series leaves so little that an eighth as many untied dyads will do."""
+    if law.family == "negative_binomial":
+        return bool(now.blocks.max() * np.exp(now.spread) < _SPARSE)
+    return bool(now.blocks.max() < _SPARSE) if law.family == BINARY else law.has_exact_series
 
 
 def _level(rounds: list[Summary], n: int) -> bool:
