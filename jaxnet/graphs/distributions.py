@@ -1,14 +1,15 @@
 """Counts of a network's degrees, shared partners and path lengths, indexed by value."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
-lazy from scipy.sparse.csgraph import dijkstra
 
+from jaxnet.graphs.keys import among
 from jaxnet.network.network import Network
+lazy from jaxnet.graphs.paths import paths_by_length
 
-_WORK_AT_ONCE = 4_000_000
+_WORK_AT_ONCE = 2**18
+# Rows of bits take up to 128 MB, and this many words cost as much as one search for a partner.
+_MOST_WORDS, _WORDS_A_SEARCH = 2**24, 10
 
 
 def _counted(values: np.ndarray) -> pd.Series:
@@ -22,37 +23,36 @@ def degrees(net: Network, ends: slice = slice(None)) -> pd.Series:
 
 def shared_partners(net: Network) -> pd.Series:
     """How many ties i → j have each number of nodes k with i → k → j."""
-    outgoing = net.adjacency()
-    incoming = outgoing.T.tocsr()
-    source, target = net.edge_index.T
-    out_degree, in_degree = np.diff(outgoing.indptr)[source], np.diff(incoming.indptr)[target]
-    counts = np.zeros(net.n_edges, int)
-    # Walk the shorter list of each tie, so that a hub costs no more than its leaves.
-    for chosen, walked, near, searched, far, lengths in (
-        (out_degree <= in_degree, outgoing, source, incoming, target, out_degree),
-        (out_degree > in_degree, incoming, target, outgoing, source, in_degree),
-    ):
-        ties = np.flatnonzero(chosen)
-        batch = np.cumsum(lengths[ties]) // _WORK_AT_ONCE
-        searched.sort_indices()
-        for part in np.split(ties, np.flatnonzero(np.diff(batch)) + 1) if len(ties) else []:
-            tie, partner = walked[near[part]].tocoo().coords
-            found = _has(searched, far[part][tie], partner)
-            counts[part] = np.bincount(tie[found], minlength=len(part))
+    n, (source, target) = net.n_nodes, net.edge_index.T.astype(int)
+    # Row i lists the nodes that i sends to, and if directed, row n + j those that send to j.
+    incoming = target + n * net.directed
+    keys = np.sort(np.concatenate([source * n + target, incoming * n + source]))
+    rows, partners = np.divmod(keys, n)
+    sizes, words = np.bincount(rows, minlength=n * (1 + net.directed)), -(-n // 64)
+    # The shorter list of each tie is the one to walk, so that a hub costs no more than its leaves.
+    is_shorter = sizes[source] <= sizes[incoming]
+    near, far = np.where(is_shorter, source, incoming), np.where(is_shorter, incoming, source)
+    if len(sizes) * words < _MOST_WORDS and words * len(near) < _WORDS_A_SEARCH * sizes[near].sum():
+        bits = np.zeros((len(sizes), words), np.uint64)
+        np.add.at(bits, (rows, partners // 64), np.uint64(1) << (partners % 64).astype(np.uint64))
+        pieces = np.array_split([near, far], 1 + words * len(near) // 2**16, axis=1)
+        common = (np.bitwise_count(bits[i] & bits[j]).sum(axis=1, dtype=int) for i, j in pieces)
+        return _counted(np.concatenate(list(common)))
+    starts = sizes.cumsum() - sizes
+    # In this order, one search ends near where the last one did.
+    far, near = np.divmod(np.sort(far * len(sizes) + near), len(sizes))
+    counts, batch = np.zeros(net.n_edges, int), np.cumsum(sizes[near]) // _WORK_AT_ONCE
+    for part in np.split(np.arange(net.n_edges), np.flatnonzero(np.diff(batch)) + 1):
+        lengths = sizes[near[part]]
+        tie = np.repeat(np.arange(len(part)), lengths)
+        places = np.arange(len(tie)) + (starts[near[part]] - lengths.cumsum() + lengths)[tie]
+        found = among(far[part][tie] * n + partners[places], keys)
+        counts[part] = np.bincount(tie[found], minlength=len(part))
     return _counted(counts)
-
-
-def _has(matrix: Any, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    n = matrix.shape[0]
-    keys = np.repeat(np.arange(n) * n, np.diff(matrix.indptr)) + matrix.indices
-    wanted = rows * n + columns
-    return keys[np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)] == wanted
 
 
 def path_lengths(net: Network, sources: np.ndarray) -> pd.Series:
     """How many dyads are each number of steps apart (inf: no path), scaled up from `sources`."""
-    steps = dijkstra(net.adjacency(), indices=sources, unweighted=True).ravel()
-    reached = np.isfinite(steps)
-    counts = _counted(steps[reached].astype(int)).iloc[1:]
-    counts = pd.concat([counts, pd.Series({np.inf: float((~reached).sum())})])
-    return counts * net.n_dyads / (len(sources) * (net.n_nodes - 1))
+    counts, pairs = paths_by_length(net, sources), len(sources) * (net.n_nodes - 1)
+    steps = np.append(np.arange(1, len(counts) + 1), np.inf)
+    return pd.Series(np.append(counts, pairs - counts.sum()) * (net.n_dyads / pairs), steps)

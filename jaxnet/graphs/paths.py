@@ -1,5 +1,7 @@
 """Shortest paths from every node, or from a sample of them."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,28 +64,53 @@ class Distances(NamedTuple):
 _BITS = (np.arange(256)[:, None] >> np.arange(8)) & 1
 
 
-def _together(incoming: Any, sources: np.ndarray) -> Distances | None:
-    """Up to 64 breadth-first searches, one in each bit of a word. None if they run too deep."""
-    n = incoming.shape[0]
-    frontier = np.zeros(n, "<u8")
-    frontier[sources] = np.uint64(1) << np.arange(len(sources), dtype=np.uint64)
-    unseen, heard = ~frontier, np.flatnonzero(np.diff(incoming.indptr))
+def _waves(incoming: Any, sources: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Breadth-first searches, one in each bit of a row of words.
+
+    For each step, some nodes and the (word, node) bits of the searches that first reach them.
+    """
+    word, bit = np.divmod(np.arange(len(sources)), 64)
+    frontier = np.zeros((word[-1] + 1, incoming.shape[0]), "<u8")
+    frontier[word, sources] = np.uint64(1) << bit.astype(np.uint64)
+    heard = np.flatnonzero(np.diff(incoming.indptr))
     starts, senders = incoming.indptr[heard], incoming.indices.astype(np.intp, copy=False)
-    by_target, by_source = np.zeros((3, n)), np.zeros((2, 64))
-    for step in range(1, _MOST_SHARED_STEPS):
-        arrived = np.bitwise_or.reduceat(frontier.take(senders), starts) & unseen[heard]
-        moving = np.flatnonzero(arrived)
-        if not len(moving):
-            return Distances(sources, by_target, by_source[:, : len(sources)], step - 1)
-        nodes, arrived = heard[moving], arrived[moving].astype("<u8", copy=False)
+    unseen = ~frontier.take(heard, axis=1)
+    while True:
+        arrived = np.bitwise_or.reduceat(frontier.take(senders, axis=1), starts, axis=1) & unseen
+        if not arrived.any():
+            return
+        yield heard, arrived
+        unseen ^= arrived
         frontier[:] = 0
-        frontier[nodes] = arrived
-        unseen ^= frontier
-        by_target += np.outer([1.0, step, step**2], np.bitwise_count(frontier))
+        frontier[:, heard] = arrived
+
+
+def paths_by_length(net: Network, sources: np.ndarray) -> np.ndarray:
+    """How many shortest paths from `sources` have 1, 2, ... steps."""
+    outgoing = net.adjacency()
+    waves = _waves(outgoing.T.tocsr() if net.directed else outgoing, sources)
+    most = min(_MOST_SHARED_STEPS, 2 * len(sources))
+    counts = [np.bitwise_count(bits).sum(dtype=int) for _, bits in islice(waves, most)]
+    if next(waves, None) is None:
+        return np.array(counts, int)
+    steps = dijkstra(outgoing, indices=sources, unweighted=True)
+    return np.bincount(steps[np.isfinite(steps)].astype(int))[1:]
+
+
+def _together(incoming: Any, sources: np.ndarray) -> Distances | None:
+    """From up to 64 sources. None if the searches run too deep."""
+    by_target, by_source, step = np.zeros((3, incoming.shape[0])), np.zeros((2, 64)), 0
+    for step, (nodes, (bits,)) in enumerate(_waves(incoming, sources), 1):
+        if step == _MOST_SHARED_STEPS:
+            return None
+        moving = np.flatnonzero(bits)
+        arrived, reached = bits[moving].astype("<u8", copy=False), np.zeros(len(by_target.T))
+        reached[nodes[moving]] = np.bitwise_count(arrived)
+        by_target += np.outer([1.0, step, step**2], reached)
         octets = arrived.view(np.uint8).reshape(-1, 8).T
         counts = np.stack([np.bincount(octet, minlength=256) for octet in octets]) @ _BITS
         by_source += np.outer([1, step], counts)
-    return None
+    return Distances(sources, by_target, by_source[:, : len(sources)], step)
 
 
 def _in_turn(outgoing: Any, sources: np.ndarray) -> Distances:

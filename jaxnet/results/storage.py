@@ -4,6 +4,7 @@ import io
 import json
 import zipfile
 import zlib
+from compression.zstd import ZstdError
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -33,7 +34,7 @@ _MATRICES = ("cov", "robust_cov")
 def save(fit: Fit, model: Model, path: FilePath) -> None:
     with (
         replacing(path) as draft,
-        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_ZSTANDARD, compresslevel=1) as archive,
     ):
         for name in _VECTORS + _MATRICES:
             _put(archive, name, getattr(fit, name))
@@ -69,7 +70,15 @@ def read(path: FilePath) -> tuple[str, dict[str, Any], dict[str, Any]]:
                     f"{VERSION}. Upgrade jaxnet."
                 )
             return manifest["kind"], manifest["model"], _fields(archive, manifest)
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        ZstdError,
+        EOFError,
+        KeyError,
+        TypeError,
+        ValueError,
+    ) as error:
         raise InputError(f"{path} is not a saved jaxnet fit, or is damaged ({error}).") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {reason(error)}.") from None
