@@ -8,8 +8,8 @@ import numpy as np
 lazy import pandas as pd
 
 import jaxnet as jn
-from scripts.benchmarks import judges, peers, simulated
-from scripts.benchmarks.simulated import CITY_TERMS, SCHOOL, SCHOOL_TERMS
+from scripts.benchmarks import judges, peers, simulated, unobserved_peers
+from scripts.benchmarks.simulated import CITY_TERMS, CLUBS, SCHOOL, SCHOOL_TERMS
 lazy from scripts.benchmarks import simulated_surveys as surveys
 
 
@@ -41,6 +41,10 @@ def _coefficients(model, method=None):
 
 def _by_node(model, name, method=None):
     return lambda net: getattr(jn.fit(model(), net, method=method, seed=0), name).values.tolist()
+
+
+def _in_two_modes(call):
+    return lambda net: call(net.bipartite("mode"))
 
 
 def _at_truth(draw, model, coef):
@@ -136,13 +140,12 @@ def _spatial():
         "Spatial, bipartite",
         (1_000, 50_000),
         partial(simulated.cities, is_bipartite=True),
-        lambda net: _coefficients(simulated.city_model)(net.bipartite("mode")),
+        _in_two_modes(_coefficients(simulated.city_model)),
         f"{command} --bipartite mode",
         *numba,
         judge,
     )
     for family in ("poisson", "negative_binomial", "normal"):
-        peer = () if family == "normal" else ("statsmodels", partial(peers.gravity, family=family))
         yield Feature(
             f"Spatial, {family}",
             (300, 1_500 if family == "normal" else 4_000),
@@ -150,8 +153,9 @@ def _spatial():
             _coefficients(partial(simulated.flow_model, family)),
             "fit spatial NET --euclidean x,y --sif exponential --pb \"nodematch('group')\" "
             f"--seed 0 --family {family}",
-            *peer,
-            judge=judges.coefficients(lambda n, family=family: simulated.flow_coef(family)),
+            "SciPy" if family == "normal" else "statsmodels",
+            partial(peers.gravity, family=family),
+            judges.coefficients(lambda n, family=family: simulated.flow_coef(family)),
         )
 
 
@@ -207,6 +211,14 @@ def _ergm():
             peer=peer,
             judge=judges.coefficients(simulated.school_coef if formula == SCHOOL else None),
         )
+    yield beside(
+        "ERGM, bipartite",
+        draw=simulated.clubs,
+        call=_in_two_modes(_coefficients(partial(model, CLUBS))),
+        command=f'fit ergm NET --formula "{CLUBS}" --bipartite mode --seed 0',
+        peer=partial(peers.ergm, formula=CLUBS, bipartite="mode"),
+        judge=judges.coefficients(simulated.club_coef),
+    )
     use = partial(beside, draw=_at_truth(simulated.school, model, simulated.school_coef))
     yield use(
         "Simulate 10, ERGM",
@@ -221,11 +233,15 @@ def _ergm():
 def _latent():
     dense = "dense JAX, L-BFGS", peers.latent_mode
     counts = "ergmx", partial(peers.latent_posterior, response="weight", family="Poisson")
+    normal = {"family": "normal", "fam_par": {"prior_var": 1, "prior_var_df": 2}}
+    values = "ergmx", partial(peers.latent_posterior, response="weight", **normal)
     for method, family, sizes, peer in (
         ("mcmc", "bernoulli", (60, 150), ("ergmx", peers.latent_posterior)),
         ("vi", "bernoulli", (500, 3_000), dense),
         ("map", "bernoulli", (500, 3_000), dense),
         ("auto", "poisson", (60, 1_000), counts),
+        ("auto", "negative_binomial", (60, 1_000), ("ergmx, as Poisson", counts[1])),
+        ("auto", "normal", (60, 1_000), values),
     ):
         yield Feature(
             f"Latent space, {method if family == 'bernoulli' else family}",
@@ -236,13 +252,23 @@ def _latent():
             *peer,
             judges.positions,
         )
+    yield Feature(
+        "Latent space, bipartite",
+        (100, 1_000),
+        partial(simulated.plane, is_bipartite=True),
+        _in_two_modes(_by_node(lambda: jn.LatentSpace(), "positions")),
+        "fit latent NET --bipartite mode --seed 0",
+        "ergmx",
+        partial(peers.latent_posterior, bipartite="mode"),
+        judges.positions,
+    )
 
 
 def _blocks():
     for name, count, family in (
         ("10 blocks", 10, "bernoulli"),
         ("free", None, "bernoulli"),
-        ("poisson", None, "poisson"),
+        *((family, None, family) for family in ("poisson", "negative_binomial", "normal")),
     ):
         yield Feature(
             f"Block model, {name}",
@@ -255,6 +281,16 @@ def _blocks():
             judges.labels,
         )
     yield Feature(
+        "Block model, bipartite",
+        (1_000, 10_000),
+        simulated.planted_modes,
+        _in_two_modes(_by_node(lambda: jn.BlockModel(), "labels")),
+        "fit blocks NET --bipartite mode --seed 0",
+        "graph-tool",
+        peers.blocks,
+        judges.labels,
+    )
+    yield Feature(
         "Mixed membership",
         (400, 4_000),
         lambda n, seed: simulated.planted(n, 10, 2, 4, seed),
@@ -262,6 +298,16 @@ def _blocks():
         "fit blocks NET --mixed --blocks 4 --seed 0",
         "dense NumPy",
         partial(peers.mixed_membership, count=4),
+        judges.labels,
+    )
+    yield Feature(
+        "Mixed membership, poisson",
+        (400, 4_000),
+        partial(simulated.planted_counts, within=10, between=2, count=4),
+        _by_node(lambda: jn.MixedMembership(4, "poisson"), "labels"),
+        "fit blocks NET --mixed --blocks 4 --family poisson --seed 0",
+        "sparse NumPy",
+        partial(peers.mixed_counts, count=4),
         judges.labels,
     )
 
@@ -278,11 +324,19 @@ def _unobserved():
         field("mple"),
         f"{command} --method mple",
         "statsmodels",
-        peers.field,
+        unobserved_peers.field,
         judges.coefficients(None),
     )
-    hidden = partial(simulated.opinions, hidden=0.2)
-    yield Feature("Field, a fifth hidden", (1_000, 20_000), hidden, field(), command)
+    yield Feature(
+        "Field, a fifth hidden",
+        (1_000, 20_000),
+        partial(simulated.opinions, hidden=0.2),
+        field(),
+        command,
+        "NumPy, statsmodels",
+        unobserved_peers.hidden_field,
+        judges.coefficients(None),
+    )
     yield Feature(
         "Cross-validate Adamic-Adar",
         (1_000, 50_000),
@@ -290,7 +344,7 @@ def _unobserved():
         lambda net: jn.cross_validate("adamic_adar", net, 10, 1, seed=0).scores["auc"],
         "",
         "networkx",
-        peers.adamic_adar,
+        unobserved_peers.adamic_adar,
         judges.both("AUC"),
     )
     yield Feature(
@@ -299,7 +353,9 @@ def _unobserved():
         _at_truth(simulated.cities, simulated.city_model, simulated.city_coef),
         lambda fit: jn.cross_validate(fit, fit.network, 10, 1, seed=0).scores["auc"],
         "validate fit.jaxnet --rounds 1 --seed 0",
-        judge=judges.both("AUC"),
+        "Numba, its fit alone",
+        peers.spatial,
+        lambda drawn, ours, theirs: f"AUC {ours:.3f}",
     )
 
 
@@ -308,14 +364,18 @@ def _surveys():
         found = jn.scale_up(*survey, surveys.POPULATION, method=method, seed=0)
         return found.degrees[["low", "high"]].values.tolist()
 
-    for method, large in (("ratio", 50_000), ("overdispersed", 2_000)):
+    for method, large, *peer in (
+        ("ratio", 50_000, "SciPy", unobserved_peers.ratio_degrees),
+        ("overdispersed", 2_000, "BlackJAX", unobserved_peers.overdispersed_degrees),
+    ):
         yield Feature(
             f"Scale-up, {method}",
             (200, large),
             lambda n, seed: surveys.how_many(n, 32, seed),
             partial(scale_up, method=method),
             f"scale-up answers.csv --known known.csv --population 1e7 --method {method} --seed 0",
-            judge=judges.degrees,
+            *peer,
+            judges.degrees,
         )
     population = partial(
         Feature, sizes=(2_000, 200_000), draw=lambda *a: surveys.hidden_population(*a)
@@ -325,7 +385,7 @@ def _surveys():
         call=lambda net: jn.sample_snowball(net, range(10), 2).egos.sum(),
         command="sample snowball NET --waves 2 --out copy.csv --seed 0",
         peer_name="igraph",
-        peer=peers.snowball,
+        peer=unobserved_peers.snowball,
         judge=judges.same,
     )
 
@@ -337,6 +397,8 @@ def _surveys():
         "Refer a tenth, and estimate 0.3",
         call=referred,
         command="sample referrals NET --size 200 --out copy.csv --seed 0",
+        peer_name="igraph",
+        peer=unobserved_peers.referrals,
         judge=judges.both("estimate"),
     )
 

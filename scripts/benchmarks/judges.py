@@ -50,5 +50,8 @@ def labels(net, ours, theirs):
 
 
 def degrees(survey, ours, theirs):
-    low, high = np.array(ours).T
-    return f"{np.mean((low <= survey.degrees) & (survey.degrees <= high)):.0%} covered"
+    def coverage(intervals):
+        low, high = np.array(intervals).T
+        return f"{np.mean((low <= survey.degrees) & (survey.degrees <= high)):.0%}"
+
+    return _beside("coverage", coverage, ours, theirs)

@@ -15,9 +15,8 @@ lazy import ergmx
 lazy import igraph
 lazy import jax
 lazy import jax.numpy as jnp
-lazy import networkx as nx
 lazy import pandas as pd
-lazy from scipy.optimize import minimize
+lazy from scipy.optimize import least_squares, minimize
 lazy from scipy.sparse import coo_array
 lazy from scipy.sparse.csgraph import shortest_path
 lazy from scipy.special import digamma, expit, softmax
@@ -26,17 +25,17 @@ lazy from statsmodels import api as sm
 from scripts.benchmarks.simulated import SCHOOL, SCHOOL_TERMS, city_coef, school_coef, some_pairs
 
 
-def _tables(folder):
+def read_tables(folder):
     return [pd.read_csv(folder / f"{name}.csv", engine="pyarrow") for name in ("edges", "nodes")]
 
 
-def _graph(folder):
-    edges, nodes = _tables(folder)
+def read_graph(folder):
+    edges, nodes = read_tables(folder)
     return igraph.Graph.DataFrame(edges, False, nodes.set_index("id"), use_vids=True)
 
 
-def _sparse(folder):
-    edges, nodes = _tables(folder)
+def read_sparse(folder):
+    edges, nodes = read_tables(folder)
     values = edges.get("weight", np.ones(len(edges)))
     half = coo_array((values, (edges.source, edges.target)), shape=(len(nodes),) * 2)
     return (half + half.T).tocsr(), nodes
@@ -49,11 +48,11 @@ def _own_python(variable, script, folder, *arguments):
 
 
 def read(folder):
-    return lambda: _graph(folder).ecount()
+    return lambda: read_graph(folder).ecount()
 
 
 def write(folder):
-    edges, nodes = _tables(folder)
+    edges, nodes = read_tables(folder)
 
     def work():
         edges.to_csv(folder / "copy.csv", index=False)
@@ -64,7 +63,7 @@ def write(folder):
 
 def describe(folder):
     """The same statistics, with as many random graphs and as many starts of paths in them."""
-    graph = _graph(folder)
+    graph = read_graph(folder)
     n, m = graph.vcount(), graph.ecount()
 
     def basics(graph):
@@ -84,11 +83,11 @@ def describe(folder):
 
 
 def by_igraph(folder, method):
-    return getattr(_graph(folder), method)
+    return getattr(read_graph(folder), method)
 
 
 def generate(folder, kind):
-    n = len(_tables(folder)[1])
+    n = len(read_tables(folder)[1])
     draw = {
         "erdos_renyi": lambda: igraph.Graph.Erdos_Renyi(n, 10 / n),
         "watts_strogatz": lambda: igraph.Graph.Watts_Strogatz(1, n, 5, 0.1),
@@ -118,7 +117,7 @@ def _city_probabilities(nodes, i, j):
 
 def spatial_posterior(folder):
     """NUTS on the sum over all dyads: 1,000 draws after 300, from the truth."""
-    ties, nodes = _sparse(folder)
+    ties, nodes = read_sparse(folder)
     i, j = np.triu_indices(len(nodes), 1)
     (match, gap, distance), tied = _city_covariates(nodes, i, j), ties[i, j] > 0
     jax.config.update("jax_enable_x64", True)
@@ -140,12 +139,14 @@ def spatial_posterior(folder):
 
 
 def gravity(folder, family):
-    values, nodes = _sparse(folder)
+    values, nodes = read_sparse(folder)
 
     def work():
         i, j = np.triu_indices(len(nodes), 1)
         x, y, group = (nodes[name].to_numpy() for name in ("x", "y", "group"))
         design = np.c_[np.ones(len(i)), group[i] == group[j], -np.hypot(x[i] - x[j], y[i] - y[j])]
+        if family == "normal":
+            return _least_squares(values[i, j], design)
         model = {"poisson": sm.Poisson, "negative_binomial": sm.NegativeBinomial}[family]
         coef = model(values[i, j], design).fit(disp=0, maxiter=200).params
         return [*coef[:2], *np.log(coef[2:])]
@@ -153,8 +154,22 @@ def gravity(folder, family):
     return work
 
 
+def _least_squares(values, design):
+    """For a mean that is linear in the first two columns, and decays along the third."""
+
+    def slopes(coef):
+        decay = np.exp(coef[2] * design[:, 2:])
+        return decay * design * np.c_[np.ones((len(decay), 2)), design[:, :2] @ coef[:2]]
+
+    def misses(coef):
+        return design[:, :2] @ coef[:2] * np.exp(coef[2] * design[:, 2]) - values
+
+    found = least_squares(misses, np.ones(3), slopes, method="lm")
+    return [*found.x[:2], np.log(found.x[2]), np.log(np.mean(found.fun**2)) / 2]
+
+
 def spatial_draw(folder):
-    nodes, rng = _tables(folder)[1], np.random.default_rng(0)
+    nodes, rng = read_tables(folder)[1], np.random.default_rng(0)
 
     def work():
         count = 0
@@ -169,13 +184,13 @@ def spatial_draw(folder):
 
 def spatial_predict(folder):
     """With pandas to look the ids up, as jaxnet must."""
-    nodes = _tables(folder)[1].set_index("id")
+    nodes = read_tables(folder)[1].set_index("id")
     pairs = some_pairs(len(nodes), 100 * len(nodes))
     return lambda: _city_probabilities(nodes, *map(nodes.index.get_indexer, pairs.T)).mean()
 
 
 def likely_ties(folder):
-    ties, nodes = _sparse(folder)
+    ties, nodes = read_sparse(folder)
 
     def work():
         best = []
@@ -190,7 +205,7 @@ def likely_ties(folder):
 
 def save(folder):
     """Only the network's tables."""
-    tables = _tables(folder)
+    tables = read_tables(folder)
 
     def work():
         for k, table in enumerate(tables):
@@ -201,9 +216,9 @@ def save(folder):
     return work
 
 
-def ergm(folder, formula=SCHOOL, estimate="MLE"):
-    graph = _graph(folder)
-    return lambda: list(ergmx.ergm(graph, formula, estimate=estimate, seed=0).params)
+def ergm(folder, formula=SCHOOL, **options):
+    graph = read_graph(folder)
+    return lambda: list(ergmx.ergm(graph, formula, seed=0, **options).params)
 
 
 def independent_ergm(folder):
@@ -211,12 +226,12 @@ def independent_ergm(folder):
 
 
 def ergm_posterior(folder):
-    graph = _graph(folder)
+    graph = read_graph(folder)
     return lambda: list(ergmx.bergm(graph, SCHOOL, seed=0).params)
 
 
 def statistics(folder):
-    graph = _graph(folder)
+    graph = read_graph(folder)
     return lambda: list(ergmx.summary_stats(graph, SCHOOL).values())
 
 
@@ -226,13 +241,13 @@ def _mixed(graph):
 
 
 def ergm_draw(folder):
-    graph = _graph(folder)
+    graph = read_graph(folder)
     given = graph, SCHOOL, school_coef(graph.vcount())
     return lambda: np.mean([g.ecount() for g in ergmx.simulate(*given, 10, **_mixed(graph))])
 
 
 def ergm_gof(folder):
-    graph = _graph(folder)
+    graph = read_graph(folder)
 
     def work():
         ergmx.gof(graph, SCHOOL, school_coef(graph.vcount()), nsim=100, **_mixed(graph))
@@ -241,13 +256,13 @@ def ergm_gof(folder):
 
 
 def latent_posterior(folder, **options):
-    graph = _graph(folder)
+    graph = read_graph(folder)
     return lambda: ergmx.ergmm(graph, "euclidean(d=2)", seed=0, **options).mkl["Z"].tolist()
 
 
 def latent_mode(folder):
     """L-BFGS on dense matrices in JAX, from classical scaling of path lengths."""
-    ties = _sparse(folder)[0]
+    ties = read_sparse(folder)[0]
     n = ties.shape[0]
 
     @jax.jit
@@ -279,7 +294,7 @@ def blocks(folder, count=0):
 
 def mixed_membership(folder, count):
     """Variational EM over all dyads (Airoldi and others 2008), from the leading eigenvectors."""
-    ties = _sparse(folder)[0].toarray()
+    ties = read_sparse(folder)[0].toarray()
 
     def work():
         axes = np.linalg.eigh(ties)[1][:, -count:]
@@ -301,37 +316,20 @@ def mixed_membership(folder, count):
     return work
 
 
-def field(folder):
-    ties, nodes = _sparse(folder)
-    y = nodes.y.to_numpy()
-    return lambda: (
-        sm.Logit(y, np.c_[np.ones(len(y)), ties @ (2 * y - 1)]).fit(disp=0).params.tolist()
-    )
-
-
-def adamic_adar(folder):
-    """A tenth of the ties held out, beside as many other pairs as jaxnet scores."""
-    edges, nodes = _tables(folder)
+def mixed_counts(folder, count):
+    """EM for Poisson counts whose means are a product of factors, from random ones."""
+    values = read_sparse(folder)[0].tocoo()
+    (i, j), counts = values.coords, values.data
 
     def work():
-        is_held = np.random.default_rng(0).random(len(edges)) < 0.1
-        graph = nx.from_pandas_edgelist(edges[~is_held])
-        graph.add_nodes_from(nodes.id)
-        others = min(len(nodes) ** 2 // 20, max(len(edges), 250_000))
-        pairs = np.r_[edges[is_held], some_pairs(len(nodes), others)].tolist()
-        ranks = pd.Series([score for *_, score in nx.adamic_adar_index(graph, pairs)]).rank()
-        count = is_held.sum()
-        return (ranks[:count].mean() - (count + 1) / 2) / (len(ranks) - count)
-
-    return work
-
-
-def snowball(folder):
-    graph = _graph(folder)
-
-    def work():
-        egos = sorted({node for near in graph.neighborhood(range(10), 2) for node in near})
-        graph.subgraph_edges(graph.es.select(_incident=egos), delete_vertices=False)
-        return len(egos)
+        factors, last = np.random.default_rng(0).random((values.shape[0], count)), -np.inf
+        for _ in range(2000):
+            means = np.einsum("dk,dk->d", factors[i], factors[j])
+            value = counts @ np.log(means) - (factors.sum(axis=0) ** 2).sum()
+            if value - last < 1e-7 * abs(value):
+                break
+            roles = factors * (coo_array((counts / means, (i, j)), values.shape) @ factors)
+            factors, last = roles / np.sqrt(roles.sum(axis=0)), value
+        return factors.argmax(axis=1).tolist()
 
     return work

@@ -10,6 +10,7 @@ import jaxnet as jn
 
 SCHOOL_TERMS = "edges + nodematch('Grade') + nodematch('Race') + nodematch('Sex')"
 SCHOOL = f"{SCHOOL_TERMS} + gwesp(0.25, fixed=TRUE)"
+CLUBS = "edges + nodematch('town') + gwb1degree(0.5, fixed=TRUE)"
 CITY_TERMS = "nodematch('group') + absdiff('x')"
 
 
@@ -70,11 +71,28 @@ def school(n, seed=0):
     return jn.simulate(jn.ERGM(SCHOOL, driver="serial"), pupils, school_coef(n), seed=seed)[0]
 
 
-def plane(n, seed=0, **model):
+def club_coef(n):
+    return [1.4 - np.log(n), 1.5, 0.8]
+
+
+def clubs(n, seed=0):
+    """Three people for each club."""
+    towns = np.random.default_rng(seed).integers(5, size=n)
+    net = _people(town=towns, mode=(np.arange(n) % 4 == 0) * 1).bipartite("mode")
+    return jn.simulate(jn.ERGM(CLUBS, driver="serial"), net, club_coef(n), seed=seed)[0]
+
+
+def plane(n, seed=0, is_bipartite=False, **model):
     """Latent positions `x` and `y` are uniform on a square, and the mean degree is about 16."""
     x, y = np.random.default_rng(seed).uniform(0, 0.6 * np.sqrt(n), (2, n))
-    params = {"coef": [0.0], "positions": np.c_[x, y]}
-    return jn.simulate(jn.LatentSpace(**model), _people(x=x, y=y), params, seed=seed)[0]
+    has_spread = model.get("family") in ("negative_binomial", "normal")
+    params, net = (
+        {"coef": [0.0, -0.5][: 1 + has_spread], "positions": np.c_[x, y]},
+        _people(x=x, y=y),
+    )
+    if is_bipartite:
+        net = net.with_attributes(mode=np.arange(n) % 2).bipartite("mode")
+    return jn.simulate(jn.LatentSpace(**model), net, params, seed=seed)[0]
 
 
 def planted(n, within=7, between=3, count=10, seed=0):
@@ -86,8 +104,15 @@ def planted(n, within=7, between=3, count=10, seed=0):
     return net.with_ties(place[net.edge_index]).with_attributes(block=np.argsort(place) // size)
 
 
-def planted_counts(n, seed=0):
-    net = planted(n, seed=seed)
+def planted_modes(n, seed=0):
+    """Five blocks in each mode, with about 7 × n ties between those that match."""
+    p = np.kron([[0, 1], [1, 0]], np.where(np.eye(5), 140, 15) / n)
+    net = jn.block_graph([n // 10] * 10, p, seed)
+    return net.with_attributes(mode=net.nodes.block // 5)
+
+
+def planted_counts(n, seed=0, **shape):
+    net = planted(n, seed=seed, **shape)
     return replace(net, weights=1.0 + np.random.default_rng(seed).poisson(0.1, net.n_edges))
 
 

@@ -24,10 +24,15 @@ def _blocks(n, family):
     return jn.BlockModel(10, family=family), replace(net, weights=counts)
 
 
+def _mixed(n, family):
+    return jn.MixedMembership(4, family), simulated.planted_counts(n, within=10, between=2, count=4)
+
+
 CASES = {
     "Spatial": (_spatial, 1_000, 20_000),
     "Latent space": (_latent, 60, 2_000),
     "Blocks": (_blocks, 1_000, 20_000),
+    "Mixed membership": (_mixed, 400, 4_000),
 }
 FAMILIES = "poisson", "negative_binomial", "normal"
 
