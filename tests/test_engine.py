@@ -80,12 +80,13 @@ def problem(request):
 
 @pytest.mark.parametrize(
     ("most_listed", "dtype", "rtol"),
-    [(10**9, np.float64, 1e-7), (0, np.float64, 1e-7), (0, np.float32, 3e-4)],
-    ids=["groups", "tiles", "float32 tiles"],
+    [(10**9, np.float64, 1e-7), (0, np.float64, 1e-7), (0, np.float32, 3e-4), (None, float, 1e-7)],
+    ids=["groups", "tiles", "float32 tiles", "every pair"],
 )
 def test_exact_sums_equal_the_naive_one(problem, monkeypatch, most_listed, dtype, rtol):
     net, model, theta, naive, gradient, products = problem
-    monkeypatch.setattr(exact, "MOST_LISTED", most_listed)
+    monkeypatch.setattr(exact, "MOST_LISTED", most_listed or 0)
+    monkeypatch.setattr(Observed, "is_dense", most_listed is None)
     total = exact.ExactSum(model, Observed(net), Lists(model, 10**6))
     total.dtype = dtype
     assert 256 < len(total.groups.sizes) < net.n_nodes

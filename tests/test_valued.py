@@ -76,6 +76,7 @@ def test_a_count_model_is_a_glm(family, directed, monkeypatch):
     assert fit.tie_probabilities(np.argwhere(mask)) == pytest.approx(1 - untied, rel=1e-4)
 
     monkeypatch.setattr(exact, "MOST_LISTED", 0)
+    monkeypatch.setattr(exact.Observed, "is_dense", False)
     tiled = jn.fit(model_of(family), net, seed=0, method="exact")
     np.testing.assert_allclose(tiled.coef, coef, atol=1e-3)
     np.testing.assert_allclose(tiled.robust_se, fit.robust_se, rtol=1e-2)

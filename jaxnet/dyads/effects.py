@@ -75,7 +75,7 @@ class EffectSums:
                     f"With effects=, method='exact' takes up to {MOST_PAIRS:,} pairs of nodes, and "
                     f"there are {pairs:,}. Use the default method."
                 )
-            parts = [_every_untied(observed)]
+            parts = [observed.untied()]
         else:
             size = int(draws / _REPLICATES)
             self._sample = Sample(envelope, observed, size, _REPLICATES, seed, observed.tied.size)
@@ -183,12 +183,6 @@ def _without_gain_from_noise(replicates: list[Any], effects: Effects) -> list[An
 
 def _replicates(sample: Sample) -> list[Pairs]:
     return [pairs.take(pairs.weight > 0) for pairs in sample.untied(0, int(sample.ends[-1]))]
-
-
-def _every_untied(observed: Observed) -> Pairs:
-    order = np.argsort(~observed.has_egos, kind="stable").astype(np.int32)
-    i, j = (order[end] for end in np.triu_indices(int(observed.has_egos.sum()), 1, observed.n))
-    return Pairs.of(i, j, 1).take(~observed.is_marked(i, j) & (observed.members.pairs(i, j) > 0))
 
 
 def mean_probabilities(

@@ -1,4 +1,7 @@
-"""The exact log-likelihood: every pair as if untied, and then a correction for the marked ones."""
+"""The exact log-likelihood: every pair as if untied, and then a correction for the marked ones.
+
+The pairs of a dense network are listed once each instead.
+"""
 
 from functools import cached_property
 from typing import Any
@@ -32,7 +35,7 @@ class ExactSum:
     def __init__(self, model: DyadModel, observed: Observed, lists: Lists) -> None:
         self.model, self.observed, self.lists = model, observed, lists
         self.groups = Groups.of(model, observed)
-        self.tiled = self.groups.n_pairs > MOST_LISTED
+        self.tiled = self.groups.n_pairs > MOST_LISTED and not observed.is_dense
         self.dtype: Any = np.float64
         self._tile_scores: tuple[np.ndarray, np.ndarray] | None = None
 
@@ -47,8 +50,14 @@ class ExactSum:
         return within if self.tiled else Pairs.joined([within, self.groups.between()])
 
     @cached_property
+    def _every_pair(self) -> Pairs:
+        return Pairs.joined([self.observed.tied, self.observed.untied()])
+
+    @cached_property
     def listed(self) -> Pairs:
         """The rows that the tiles, if there are any, leave to be added."""
+        if self.observed.is_dense:
+            return self.groups.collapsed(self._every_pair)
         return Pairs.joined(
             [self._untied, self.groups.collapsed(self.observed.marked).corrections()]
         )
@@ -74,6 +83,9 @@ class ExactSum:
     def node_products(self, theta: np.ndarray) -> np.ndarray:
         """Σ g gᵀ over nodes, where g sums the scores of a node's pairs."""
         n, first = self.observed.rows, self.groups.first
+        if self.observed.is_dense:
+            scores = self.lists.node_scores(theta, self._every_pair, n)
+            return scores.T @ scores
         untied = self.lists.node_scores(theta, self._untied, n)
         if self.tiled:
             if self._tile_scores is None or not np.array_equal(self._tile_scores[0], theta):

@@ -45,6 +45,20 @@ class Observed:
         found[found] = self._keys[places] == maybe
         return found
 
+    @property
+    def is_dense(self) -> bool:
+        """Whether so many pairs are tied that listing all costs less than correcting for those."""
+        egos = int(self.has_egos.sum())
+        return not self.is_counted and 5 * self.tied.size > egos * (2 * self.n - egos - 1)
+
+    def untied(self) -> Pairs:
+        """Every observed pair that is not marked, if the nodes are not counted groups."""
+        if self.marked.size == self.n_pairs:
+            return self.marked.take(slice(0))
+        order = np.argsort(~self.has_egos, kind="stable").astype(np.int32)
+        i, j = (order[end] for end in np.triu_indices(int(self.has_egos.sum()), 1, self.n))
+        return Pairs.of(i, j, 1).take(~self.is_marked(i, j) & (self.members.pairs(i, j) > 0))
+
     def some_pairs(self, rng: np.random.Generator, size: int) -> np.ndarray:
         """Two rows of nodes, spread about as the observed pairs are."""
         if not self.is_weighted:

@@ -62,13 +62,14 @@ def by_chains(field: Field, prior: Penalty, method: str, rng: np.random.Generato
     sweeps = max(_DRAWS // held.count, _LEAST_SWEEPS)
     free = Chains(field, np.arange(field.shape[0]), rng) if method == "mcmle" else None
 
-    def equation(theta: np.ndarray, effort: int) -> Equation:
+    def equation(theta: np.ndarray, effort: float) -> Equation:
+        length, burn = int(sweeps * effort), int(_BURN * effort)
         if effort > 1:
             for chains in filter(None, (held, free)):
-                chains.anneal(theta, _BURN * effort)
+                chains.anneal(theta, burn)
         if free is None:
-            return pseudo.equation(held, theta, sweeps * effort, _BURN * effort)
-        return likelihood_equation(held, free, theta, 2 * sweeps * effort, _BURN * effort)
+            return pseudo.equation(held, theta, length, burn)
+        return likelihood_equation(held, free, theta, 2 * length, burn)
 
     root = solve_noisy(equation, root.theta, prior)
     if root.problem:

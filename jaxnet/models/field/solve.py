@@ -13,6 +13,7 @@ _LONGEST_STEP = 2.0
 _FLAT = 1e-8
 _SETTLED = 1e-6  # The estimate is taken after this step, and is then off by about its square.
 _MOST_NOISE, _MOST_BETWEEN = 0.1, 0.5  # In standard errors.
+_ROUGH, _ROUGH_ROUNDS = 0.25, 5
 
 
 class Root(NamedTuple):
@@ -98,14 +99,15 @@ def solve(
 
 
 def solve_noisy(
-    equation: Callable[[np.ndarray, int], Equation], theta: np.ndarray, prior: Penalty
+    equation: Callable[[np.ndarray, float], Equation], theta: np.ndarray, prior: Penalty
 ) -> Root:
     """`equation(theta, effort)` runs `effort` times the least chains.
 
+    Short chains will do until the steps are no longer than their noise and the standard errors.
     It ends with a step that is small beside the standard errors, and chains that agree.
     """
-    effort, last, rate = 1, np.zeros_like(theta), 1.0
-    for round_number in range(1, 31):
+    effort, last, rate = _ROUGH, np.zeros_like(theta), 1.0
+    for round_number in range(1, 31 + _ROUGH_ROUNDS):
         report(f"Sampling the field, round {round_number}")
         found = equation(theta, effort)
         try:
@@ -114,15 +116,19 @@ def solve_noisy(
         except np.linalg.LinAlgError:
             break
         se, noise = np.sqrt(np.diag(root.cov)), np.sqrt(np.abs(np.diag(root.noise)))
+        is_rough = effort < 1
+        if is_rough and (round_number == _ROUGH_ROUNDS or (np.abs(step) < se + 2 * noise).all()):
+            effort = 1
         # On the way to infinity, steps stay long while the errors grow.
         is_near = bool((np.abs(step) < np.minimum(0.2 * se + 2 * noise, 0.3)).all())
+        is_near &= not is_rough
         # A few nodes may be stuck, so long as every chain would give much the same estimate.
         inverse = np.linalg.pinv(found.slope + prior.precision)
         between = np.diag(inverse @ found.between @ inverse.T)
         is_precise = not damped and bool((between < (_MOST_BETWEEN * se) ** 2).all())
         is_precise &= bool((noise < np.minimum(_MOST_NOISE * se, 0.2)).all())
         if is_near and is_precise:
-            return root._replace(effort=effort)
+            return root._replace(effort=int(effort))
         if is_near and effort == 16:
             break
         effort *= 1 + is_near

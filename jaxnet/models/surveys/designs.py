@@ -100,7 +100,8 @@ def sample_referrals(
             friends = ties.indices[ties.indptr[node] : ties.indptr[node + 1]]
             friends = friends[~taken[friends]]
             count = min(coupons, size - len(rows), coupons if replace else len(friends))
-            new = [(each, recruiter, wave + 1) for each in rng.choice(friends, count, replace)]
+            chosen = rng.choice(friends, count) if replace else rng.permutation(friends)[:count]
+            new = [(each, recruiter, wave + 1) for each in chosen.tolist()]
         else:
             new = [(next(reserve), -1, 0)]
         taken[[row[0] for row in new]] = not replace

@@ -70,13 +70,13 @@ class Overdispersed(Loopless):
         return 1 - self.linear
 
     def peak(self, ties: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-        per_tie, per_exposure = self._at(np.maximum(ties, _TINY), np.maximum(exposure, _TINY))
-        return ties * per_tie + exposure * per_exposure
+        counts = np.maximum(ties * (1 / self.linear), _TINY)
+        sizes = np.maximum(exposure * (1 / self.square), _TINY)
+        both = counts + sizes
+        return counts * np.log(counts / both) + sizes * np.log(sizes / both)
 
     def slopes(self, ties: np.ndarray, exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return self._at(*np.maximum([ties, exposure], _FEWEST * self.linear))
-
-    def _at(self, ties: np.ndarray, exposure: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        ties, exposure = np.maximum([ties, exposure], _FEWEST * self.linear)
         odds = ties / exposure * (self.square / self.linear)
         return np.log1p(1 / odds) / -self.linear, np.log1p(odds) / -self.square
 
