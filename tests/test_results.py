@@ -177,6 +177,7 @@ def test_damaged_foreign_and_newer_files_are_refused(fit, tmp_path):
     np.save(pickled := io.BytesIO(), np.array([print] * 5), allow_pickle=True)
     for content, message in [
         (whole[:-100], "damaged"),
+        (b"robust_cow".join(whole.rsplit(b"robust_cov", 1)), "damaged"),
         (b"source,target", "not a saved"),
         (rewritten("coef.npy", pickled.getvalue()), "damaged"),
         (

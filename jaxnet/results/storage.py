@@ -61,6 +61,8 @@ def read(path: FilePath) -> tuple[str, dict[str, Any], dict[str, Any]]:
     """A saved fit's kind of model, that model's specification, and the Fit's other fields."""
     try:
         with zipfile.ZipFile(Path(path).expanduser()) as archive:
+            for member in archive.infolist():  # A damaged name must not pass for an absent part.
+                archive.open(member).close()
             manifest = json.loads(archive.read("manifest.json"))
             if manifest["format"] != FORMAT:
                 raise KeyError("format")
@@ -72,6 +74,7 @@ def read(path: FilePath) -> tuple[str, dict[str, Any], dict[str, Any]]:
             return manifest["kind"], manifest["model"], _fields(archive, manifest)
     except (
         zipfile.BadZipFile,
+        RuntimeError,
         zlib.error,
         ZstdError,
         EOFError,

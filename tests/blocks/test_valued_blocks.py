@@ -130,7 +130,7 @@ def test_values_that_say_nothing_add_no_blocks(corrected):
 
 @pytest.mark.parametrize("family", ["normal", "negative_binomial"])
 @pytest.mark.parametrize(
-    ("within", "between"), [(0.2, 0.02), (0.95, 0.2), (0.3, 0.3), (0.97, 0.97)]
+    ("within", "between"), [(0.2, 0.02), (0.95, 0.2), (0.3, 0.3), (0.85, 0.85), (0.97, 0.97)]
 )
 def test_ties_of_one_size_among_zeros_give_the_planted_blocks(within, between, family):
     net = jn.block_graph([60] * 3, between + (within - between) * np.eye(3), 0)
@@ -140,12 +140,14 @@ def test_ties_of_one_size_among_zeros_give_the_planted_blocks(within, between, f
     assert within == between or naive.nmi(labels, net.nodes.block) > 0.9
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-def test_a_few_absent_ties_neither_hide_blocks_nor_add_any(shape):
-    net = naive.planted("normal", shape, 120, 8, 0, level=100)[0]
-    kept = np.random.default_rng(0).permutation(net.n_edges) >= 3
+@pytest.mark.parametrize("absent", [1, 60])
+@pytest.mark.parametrize(("family", "shape"), [*zip(FAMILIES, SHAPES, strict=True)])
+def test_a_few_absent_ties_neither_hide_blocks_nor_add_any(family, shape, absent):
+    gap, level, spread = (1, 100, 0.5) if family == "normal" else (0.1, 7, 0.001)
+    net = naive.planted(family, shape, 120, gap, 0, level=level, spread=spread)[0]
+    kept = np.random.default_rng(0).permutation(net.n_edges) >= absent
     net = replace(net, edge_index=net.edge_index[kept], weights=net.weights[kept])
-    labels = jn.fit(jn.BlockModel(None, False, "normal"), net, seed=0).labels
+    labels = jn.fit(jn.BlockModel(None, False, family), net, seed=0).labels
     assert naive.nmi(labels, net.nodes.group) == pytest.approx(1)
 
 

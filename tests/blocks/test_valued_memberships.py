@@ -5,6 +5,7 @@ from dataclasses import replace
 import jax
 import numpy as np
 import pytest
+from scipy.stats import poisson
 
 import jaxnet as jn
 from jaxnet.cli import main
@@ -88,6 +89,18 @@ def test_a_sample_of_the_zeros_stands_for_them_all(family, monkeypatch):
     sampled = law.log_likelihood(net, rng)
     assert abs(sampled.value - exact.value) < 4 * sampled.error + 1e-6
     assert sampled.error < 1e-3 * abs(exact.value)
+
+
+@pytest.mark.parametrize("is_pure", [False, True])
+def test_sharp_posteriors_reach_the_likelihood_of_the_truth(is_pure):
+    rng, n = np.random.default_rng(0), 120
+    shares = np.eye(2)[np.arange(n) % 2] if is_pure else rng.dirichlet([0.3, 0.3], n)
+    means = shares @ [[6, 0.3], [0.3, 4]] @ shares.T * (10 if is_pure else 3e4)
+    counts = np.triu(rng.poisson(means), 1)
+    fit = jn.fit(
+        jn.MixedMembership(2, "poisson"), jn.Network.from_adjacency(counts + counts.T), seed=0
+    )
+    assert fit.loglik > poisson.logpmf(counts, means)[np.triu_indices(n, 1)].sum() - 5
 
 
 def test_the_command_line_and_refusals(tmp_path, capsys):

@@ -61,10 +61,15 @@ class Law(eqx.Module):
         return self.is_sparse and self.family in ("poisson", "normal")
 
     def variance(self, mean: np.ndarray, spread: float) -> np.ndarray:
-        """Of a value."""
+        """Of a value, or nearly that of a rare tie."""
         if self.family == "normal":
             return np.full_like(mean, np.exp(2 * spread))
-        return mean + (self.family != "poisson") * np.exp(spread) * mean**2
+        return mean + (self.family == "negative_binomial") * np.exp(spread) * mean**2
+
+    def information(self, blocks: np.ndarray, spread: float) -> float:
+        """Roughly, what one dyad says about a share of one of its nodes."""
+        variances = self.variance(blocks.mean(axis=0), spread)
+        return float(np.mean(blocks.var(axis=0) / np.maximum(variances, 1e-300)))
 
     def log_prior(self, levels: Any, spread: Any, is_open: Any) -> Any:
         """Weak, to keep a probability off 0 and 1, and a mean count or a dispersion off 0."""

@@ -31,7 +31,13 @@ from jaxnet.progress import report
 _STEPS_A_ROUND = 100
 # With a shorter memory, Adam would discount the rare large gradients, and let α drift down.
 _ADAM = optax.adam(0.1, b2=0.999)
-_STEP_SCALES, _MOST_ROUNDS_A_STAGE = (1.0, 0.4, 0.12), 50
+_LEAST_STAGES, _MOST_STAGES, _MOST_ROUNDS_A_STAGE = 3, 12, 50
+# A stage's steps are this share of the last one's. One that gains less than this a node is final.
+_SHRINK, _LEAST_STAGE_GAIN = 0.35, 0.3
+# A longer step in a law's tail can fling a node to where its gradient vanishes.
+_LONGEST_STEPS = {"knot": 0.05, "log_stretch": 0.05}
+# In the first stage, the ties are discounted until they say no more than this about a node's share.
+_MOST_INFORMATION = 3000.0
 _LEAST_BATCH = 2**14
 _BATCHES = 6  # Few enough for Adam's momentum to span all the ties.
 # Over two rounds: the bound's gain for each node, and the typical change in log α.
@@ -49,6 +55,7 @@ class Data(NamedTuple):
     law: Law
     outside: Any  # 1 for each node that is no ego, or None.
     allowed: Any = None  # Whether each block is of each node's mode. Padding has no blocks.
+    heat: Any = 1.0  # The weight of the log-likelihood in what is climbed.
 
 
 class Summary(NamedTuple):
@@ -96,7 +103,7 @@ def _in_own_units(params: Params, law: Law, directed: bool, xp: Any) -> tuple[An
 
 
 def _lower_bound(params: Params, data: Data, noise: jax.Array, directed: bool) -> Any:
-    """Its estimate from one draw of the shares, and that draw."""
+    """At one draw of the shares: what is climbed, and then the bound and that draw."""
     log_alpha, allowed = params["log_alpha"], data.allowed
     alpha, (levels, spread) = jnp.exp(log_alpha), _in_own_units(params, data.law, directed, jnp)
     log_shares, entropy = drawn(params, noise, allowed)
@@ -108,7 +115,8 @@ def _lower_bound(params: Params, data: Data, noise: jax.Array, directed: bool) -
     # A weak prior keeps α finite where the ties say nothing about it.
     prior = data.law.log_prior(levels, spread, is_open) + (log_alpha - alpha).sum()
     shares, blocks = jnp.exp(log_shares) * allowed, block_means(levels, data.law.family) * is_open
-    return log_likelihood(shares, blocks, spread, data, directed) - divergence + prior, shares
+    fit, rest = log_likelihood(shares, blocks, spread, data, directed), prior - divergence
+    return data.heat * fit + rest, (fit + rest, shares)
 
 
 def _steps(
@@ -125,10 +133,9 @@ def _steps(
         # Opposite pairs of windows on the noise, since drawing afresh would double a step's time.
         own = jax.lax.dynamic_slice(noise, (number // 2 * stride,), (size,))
         own = own.reshape(params["mean"].shape) * (1 - 2 * (number % 2)).astype(own.dtype)
-        (bound, shares), slope = jax.value_and_grad(_lower_bound, has_aux=True)(
-            params, batch, own, directed
-        )
+        slope, (bound, shares) = jax.grad(_lower_bound, has_aux=True)(params, batch, own, directed)
         updates, state = optimizer.update(jax.tree.map(jnp.negative, slope), state, params)
+        updates |= {name: updates[name].clip(-most, most) for name, most in _LONGEST_STEPS.items()}
         params = jax.tree.map(lambda value, update: value + scale * update, params, updates)
         latest = _kept(params, shares)
         mean = jax.tree.map(lambda old, new: old + (new - old) / (number + 1), mean, latest)
@@ -176,16 +183,21 @@ def approximate(
         levels, spread = _in_own_units(params, law, net.directed, np)
         return Summary(bound, as_means(levels, law.family), np.exp(params["log_alpha"]), spread)
 
+    def heat(now: Summary, stage: int) -> float:
+        """A law much narrower than the steps would leave its node stuck far from the peak."""
+        information = n * law.information(now.blocks, now.spread)
+        return float(min(1, _MOST_INFORMATION / _SHRINK ** (2 * stage) / max(information, 1)))
+
     def levelled(carry: Any, stage: int) -> tuple[Any, Params, list[Summary]]:
         """The carry, the last round's means, and the last three rounds."""
         rounds: list[Summary] = []
-        rng, scale = np.random.default_rng([seed, stage + 1]), _STEP_SCALES[stage]
+        rng, scale = np.random.default_rng([seed, stage + 1]), _SHRINK**stage
         while len(rounds) < _MOST_ROUNDS_A_STAGE and not _level(rounds, n):
-            report("Fitting the memberships", stage / len(_STEP_SCALES))
-            is_near = _is_near_series(law, summary(carry[0], 0))
-            length = size // (16 if is_near else 2)
+            report("Fitting the memberships", stage / max(_LEAST_STAGES, stage + 1))
+            now = summary(carry[0], 0)
+            length = size // (16 if _is_near_series(law, now) else 2)
             sample = in_batches(untied.sample(_BATCHES * length, rng), untied.total, length)
-            data = Data(tied, missing, sample, law, outside, allowed)
+            data = Data(tied, missing, sample, law, outside, allowed, heat(now, stage))
             stride = count * min(rows, _NOISE_STRIDE // count) + 1
             noise = rng.standard_normal(rows * count + _STEPS_A_ROUND // 2 * stride, dtype)
             (carry, mean), bounds = _round(carry, data, noise, scale, net.directed, optimizer)
@@ -197,16 +209,24 @@ def approximate(
 
     carry = params, optimizer.init(params), np.int32(0)
     like = carry, _kept(params, shares), [Summary(0, blocks, blocks, 0)] * 3
-    for stage in range(len(_STEP_SCALES)):
-        run, inputs = (
-            partial(levelled, carry, stage),
-            ("memberships", law.family, count, seed, stage),
-        )
+    bounds = [-np.inf]
+    for stage in range(_MOST_STAGES):
+        run, inputs = partial(levelled, carry, stage), ("shares", law.family, count, seed, stage)
         # A checkpoint could not tell one of the user's optimizers from another.
         carry, params, rounds = remembered(inputs, run, like) if is_own else run()
+        gain = rounds[-1].bound - max(bounds)
+        bounds.append(rounds[-1].bound)
+        is_settled = abs(gain) < _LEAST_STAGE_GAIN * n and heat(rounds[-1], stage) == 1
+        if is_settled and stage + 1 >= _LEAST_STAGES:
+            break
     drift = Summary(*(np.ptp(values, axis=0) for values in zip(*rounds, strict=True)))
     means = params["shares"][:n]
-    return Posterior(means / means.sum(axis=1, keepdims=True), rounds[-1], drift, _level(rounds, n))
+    return Posterior(
+        means / means.sum(axis=1, keepdims=True),
+        rounds[-1],
+        drift,
+        is_settled and _level(rounds, n),
+    )
 
 
 def _is_near_series(law: Law, now: Summary) -> bool:

@@ -1,16 +1,20 @@
 """Ties with values, in units that make the search's likelihood as sure as their noise allows."""
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxnet.models.blocks.observed import degree_rates, end_counts, modes_of
-from jaxnet.models.blocks.rates import Counts, Rates
+from jaxnet.models.blocks.rates import Rates
 from jaxnet.models.blocks.search.cells import Loopless, Normal, Overdispersed, Poisson
 from jaxnet.models.blocks.search.graph import Graph
 from jaxnet.models.blocks.search.order import structural_order
-from jaxnet.models.blocks.untied import Untied
+from jaxnet.models.blocks.search.zeros import (
+    for_free_search,
+    noise_of_rare_ties,
+    noise_of_zeros,
+    nonzero,
+)
 from jaxnet.models.blocks.valued.cells import Table
 from jaxnet.models.blocks.valued.counts import Counted, count_estimate
 from jaxnet.models.blocks.valued.normal import least_squares
@@ -23,8 +27,8 @@ _LEAST_PRIOR, _LEAST_NOISE = 4.0, 1e-8
 _LINEAR = 0.3, 0.99
 _AIM = 0.05  # In standard errors.
 _HIGH = 0.9
+_HEAVY = 3.5  # A kurtosis.
 _SPARSE, _CAP = 0.05, 0.8
-_LARGE_COUNT = 100
 _ROUNDS, _BALANCINGS = 20, 3
 
 
@@ -38,10 +42,10 @@ class Values:
     """A search that is `free` to add blocks must not take outliers or overdispersion for them."""
 
     def __init__(self, net: Network, family: str, corrected: bool, free: bool) -> None:
-        if family == "normal" and free:
-            net, family = _allowing_for_zeros(net)
+        if free:
+            net, family = for_free_search(net, family)
         else:
-            net = _nonzero(net, np.asarray(net.weights, float))
+            net = nonzero(net, np.asarray(net.weights, float))
         self.net, self.values = net, np.asarray(net.weights)
         self.family, self.corrected, self.free = family, corrected, free
         self.rows = structural_order(self.net, valued=True)
@@ -78,8 +82,10 @@ class Values:
             means, misses = values - misses, misses.clip(-reach, reach)
             values = means + misses
             table, rates, _ = self._fitted(labels, values)
-            # Heavy tails make some cells far noisier than the variance says.
-            variance = max(variance, (misses**4).sum() / (misses @ misses) / 2)
+        # Heavy tails make some cells far noisier than the variance says.
+        heavy = (misses**4).sum() / max(misses @ misses, 1e-300)
+        if self.free and (values is not self.values or heavy > _HEAVY * variance):
+            variance = max(variance, heavy / 2)
         offsets = np.full((2, net.n_nodes), values.sum() / n / 2)
         if self.corrected:
             offsets = rates.effects + _block_effects(rates.logits, table)[:, labels]
@@ -90,7 +96,7 @@ class Values:
     def _counts(self, labels: np.ndarray) -> Graph:
         net, values = self.net, self.values
         table, rates, error = fitted = self._fitted(labels, values)
-        noise = max(error / values.sum(), self.free * _noise_of_zeros(table, rates), 1)
+        noise = max(error / values.sum(), self.free * noise_of_zeros(table, rates), 1)
         if noise < _NEARLY_POISSON or (self.family == "poisson" and not self.free):
             weights = self._weights(table, rates)
             if self.corrected and (weights[0] @ weights[1] < _SMALL_LOOP * len(self.rows)):
@@ -123,8 +129,8 @@ class Values:
         linear = float(np.clip(1 - len(values) / table.n_dyads, *_LINEAR))
         # The cells' third moment is (2 − linear) × their variance, and must cover the values'.
         skew = ((values - means) ** 3).sum() / max(error, 1e-300) / (2 - linear)
-        empty = _noise_of_zeros(table, rates) * -np.log(linear) / (1 - linear)
-        rare = self.free * _noise_of_rare_ties(table, means)
+        empty = noise_of_zeros(table, rates) * -np.log(linear) / (1 - linear)
+        rare = self.free * noise_of_rare_ties(table, means)
         unit = max(error / total, high, self.free * max(skew, empty), rare)
         linear = min(max(linear, shrink @ values / total / unit, rare / unit), _LINEAR[1])
         weights = self._weights(table, rates)
@@ -161,44 +167,6 @@ class Values:
             sent, received = np.sqrt(np.divide(wanted, np.maximum(totals, 1e-300)))
             shrink *= sent[i] * received[j]
         return shrink
-
-
-def _nonzero(net: Network, values: np.ndarray) -> Network:
-    return replace(net, edge_index=net.edge_index[values != 0], weights=values[values != 0])
-
-
-def _allowing_for_zeros(net: Network) -> tuple[Network, str]:
-    """Normal values, and the family under which their zeros neither hide blocks nor make any."""
-    values = np.asarray(net.weights, float)
-    if 2 * np.count_nonzero(values) < net.n_dyads - net.n_unobserved:
-        # Among zeros, a cell's total grows noisier with its ties, as a count does. The unit is so
-        # small that the values' noise is all their own.
-        kept = (values if values.sum() >= 0 else -values).clip(0)
-        return _nonzero(net, kept * _LARGE_COUNT / kept[kept > 0].mean()), "negative_binomial"
-    if net.n_edges < net.n_dyads - net.n_unobserved:
-        # Listed as ties, the few zeros can be clipped like any other outlier.
-        untied = Untied(net)
-        pairs = np.vstack([net.edge_index, untied.sample(untied.total, np.random.default_rng(0))])
-        order = np.argsort(pairs @ [net.n_nodes, 1])
-        weights = np.append(values, np.zeros(untied.total))[order]
-        return replace(net, edge_index=pairs[order], weights=weights), "normal"
-    return replace(net, weights=values), "normal"
-
-
-def _noise_of_zeros(table: Table, rates: Rates) -> float:
-    """The unit in which Poisson counts would be 0 as often as these values are."""
-    count = table.n_dyads - len(table.values)
-    if not count:
-        return 0
-    expected = table.values.sum() - rates.mean(*table.net.edge_index.T).sum()
-    return expected / count / -np.log(count / table.n_dyads)
-
-
-def _noise_of_rare_ties(table: Table, means: np.ndarray) -> float:
-    """Variance / mean in the sparser cells. If ties are alike in size, it is highest there."""
-    density = Counts.of(table.net, table.labels).density[*table.labels[table.net.edge_index.T]]
-    rare = table.values * (density < 0.99 * len(means) / table.n_dyads)
-    return rare @ (table.values - means) / max(rare.sum(), 1e-300)
 
 
 def _block_effects(means: np.ndarray, table: Table) -> np.ndarray:
