@@ -11,6 +11,7 @@ from scipy.special import polygamma, softmax
 
 from jaxnet.dyads.families import BINARY, require_family, require_ties, require_values
 from jaxnet.errors import ModelError
+from jaxnet.graphs.keys import as_keys
 from jaxnet.models.blocks.bound import BoundBlocks, Params, block_logits, shaped_like
 from jaxnet.models.blocks.coefficients import Layout
 from jaxnet.models.blocks.family import (
@@ -247,8 +248,9 @@ def _renumbered(net: Network, place: np.ndarray, values: np.ndarray | None) -> N
     )
     missing, moved = (bare.with_ties(place[own]) for own in (net.missing, net.edge_index))
     if values is not None:
-        ends = place[net.edge_index] if net.directed else np.sort(place[net.edge_index], axis=1)
-        moved = replace(moved, weights=values[np.argsort(ends @ [net.n_nodes, 1])])
+        source, target = place[net.edge_index].T
+        keys = as_keys(source, target, net.n_nodes, net.directed)
+        moved = replace(moved, weights=values[np.argsort(keys)])
     return replace(moved, missing=missing.edge_index, is_ego=is_ego, is_second=is_second)
 
 
